@@ -74,8 +74,8 @@ add_dependencies(tenon_plugins ${TENON_PLUGINS})
 if(TENON_CLI)
   add_subdirectory(cli)
 endif()
-# Most tests of whole models are written in Python.
-if(TENON_PYTHON OR TENON_TESTS)
+# Most tests of whole models are written in Python. They run a cross-build through its command.
+if(TENON_PYTHON OR (TENON_TESTS AND NOT CMAKE_CROSSCOMPILING))
   add_subdirectory(python)
 endif()
 

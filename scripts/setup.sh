@@ -2,11 +2,11 @@
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
-build_packages=(
-  g++ cmake ninja-build pkg-config
+libraries=(
   libfmt-dev libhwy-dev libflatbuffers-dev libprotozero-dev ocl-icd-opencl-dev opencl-clhpp-headers
   libcli11-dev nlohmann-json3-dev libpng-dev libjpeg-dev libstb-dev libexif-dev libzip-dev
 )
+build_packages=(g++ cmake ninja-build pkg-config "${libraries[@]}")
 test_packages=(libgtest-dev pocl-opencl-icd python3-dev python3-venv)
 
 # Installs those of the given packages that are missing.
@@ -36,6 +36,21 @@ install_python_packages() {
   # Besides NumPy, its one dependency is a telemetry client.
   .venv/bin/pip install --quiet --disable-pip-version-check --no-deps 'openvino~=2026.5'
   cp scripts/requirements.txt .venv/
+}
+
+# Takes the trained models from ../shared, if they are there and TENON_TEST_DATA names no others.
+find_test_data() {
+  if [[ -z ${TENON_TEST_DATA:-} && -d ../shared/models ]]; then
+    TENON_TEST_DATA=$(realpath ../shared)
+    export TENON_TEST_DATA
+  fi
+}
+
+# Installs what the release preset needs, and builds it. Arguments go to CMake.
+build_release() {
+  install_packages "${build_packages[@]}"
+  cmake --preset release --log-level=WARNING "$@"
+  cmake --build --preset release
 }
 
 # Installs what the dev preset needs, and any further packages given, and configures it.

@@ -1,13 +1,12 @@
 """Trained models from TENON_TEST_DATA, against the runtime that defines each one's format."""
 
 import functools
-import json
 
 import agreement
 import numpy as np
 import pytest
 import runtimes
-from PIL import Image
+import trained
 
 FLOAT_MODELS = [
     "blazeface_short_f16.tflite",
@@ -31,27 +30,11 @@ INTEGER_MODELS = [
 IMAGENET_SCALING = ["--pixel-range", "0,1", "--mean", "0.485,0.456,0.406", "--std", "0.229,0.224,0.225"]
 
 
-def sample(port, photo, rng):
-    """A random part of the photo if the input takes a colour picture, and else noise, over the input's usual range."""
-    shape, (low, high) = port["shape"], port["range"]
-    fractions = rng.random(shape) * rng.random()
-    if len(shape) == 4 and 3 in shape[1::2]:
-        axes = (0, 1, 2) if shape[3] == 3 else (2, 0, 1)
-        height, width = shape[1:3] if shape[3] == 3 else shape[2:]
-        part = photo.crop((*rng.integers(0, 60, 2), *photo.size)).resize((width, height))
-        fractions = np.asarray(part).transpose(axes)[None] / 255
-    return (low + fractions * (high - low)).astype(port["dtype"], order="C")
-
-
 @functools.cache
 def prepare(test_data, name, threads=1):
     """The job for a model, and several sets of inputs."""
-    manifest = json.loads((test_data / "models/manifest.json").read_text())
-    (ports,) = [entry["inputs"] for entry in manifest if entry["file"] == name]
-    photos = [Image.open(path).convert("RGB") for path in sorted(test_data.glob("inputs/*.png"))]
-    rng = np.random.default_rng(0)
-    job = runtimes.Job(test_data / "models" / name, [tuple(port["shape"]) for port in ports], threads)
-    return job, [[sample(port, photo, rng) for port in ports] for photo in photos * 4]
+    samples = trained.samples(test_data, name, 12)
+    return runtimes.Job(test_data / "models" / name, [array.shape for array in samples[0]], threads), samples
 
 
 @pytest.mark.parametrize("threads", [1, 2])

@@ -1,4 +1,6 @@
 // Attention, a block of queries at a time, so that the scores stay in cache and never make a whole tensor.
+#include <cmath>
+
 #include "cpu/loop_nest.hpp"
 #include "cpu/matrix_product.hpp"
 #include "cpu/steps.hpp"
@@ -17,7 +19,7 @@ std::vector<int64_t> head_offsets(const Shape& operand, std::span<const int64_t>
 // The work is a list of parts: by head, and then by block of queries.
 struct Heads {
   const OperatorKernels& kernels;
-  float scale;
+  op::Attention attention;
   int64_t queries;
   MatrixSizes scoring;
   MatrixSizes mixing;
@@ -51,11 +53,16 @@ struct Heads {
       const int64_t rows = std::min(scoring.most_rows, queries - first);
       score.multiply(input(0) + first * scoring.a_stride, rows, keys, score.all_panels(), scores);
       for (int64_t row = 0; has_mask && row < rows; ++row) {
-        kernels.mask_scores(scale, scoring.columns, {input(3) + (first + row) * mask.row, mask.column},
-                            scores + row * scoring.c_stride);
+        kernels.mask_scores(attention.scale, attention.mask_replaces, scoring.columns,
+                            {input(3) + (first + row) * mask.row, mask.column}, scores + row * scoring.c_stride);
       }
-      kernels.real_softmax.rows({has_mask ? 1 : scale, false}, {rows, scoring.columns}, scoring.c_stride, scores,
-                                scores);
+      kernels.real_softmax.rows({has_mask ? 1 : attention.scale, false}, {rows, scoring.columns}, scoring.c_stride,
+                                scores, scores);
+      for (int64_t row = 0; attention.zeroes_nans && row < rows; ++row) {
+        // A softmax is NaN everywhere or nowhere.
+        float* const weights = as_reals(scores + row * scoring.c_stride);
+        if (std::isnan(*weights)) std::fill_n(weights, scoring.columns, 0.0F);
+      }
       mix.multiply(scores, rows, values, mix.all_panels(),
                    operands[offsets.size()] + (head * queries + first) * mixing.c_stride);
     }
@@ -83,7 +90,7 @@ bool add_attention(const Compilation& compilation, const Node& node) {
   if (!scoring.are_modest() || !mixing.are_modest()) return false;
 
   const bool in_place = queries <= MatrixProduct::most_rows_in_place;
-  Heads heads{kernels.operators,          attention->scale, queries, scoring, mixing, {kernels, scoring, in_place},
+  Heads heads{kernels.operators,          *attention, queries, scoring, mixing, {kernels, scoring, in_place},
               {kernels, mixing, in_place}};
   for (const ValueId input : node.inputs)
     heads.offsets.push_back(head_offsets(graph.info(input).shape, leading_axes(output.shape)));

@@ -39,7 +39,8 @@ int64_t winograd_tile(const Layer& layer, int lanes) {
   const auto fits = [](const Extent& extent) {
     return extent.kernel == 3 && extent.stride == 1 && extent.dilation == 1 && extent.output >= 6;
   };
-  if (layer.mac != Mac::dense_real || !layer.node->as<op::Conv>() || layer.groups != 1 || !fits(layer.rows) ||
+  const auto* conv = layer.node->as<op::Conv>();
+  if (layer.mac != Mac::dense_real || conv == nullptr || conv->direct || layer.groups != 1 || !fits(layer.rows) ||
       !fits(layer.columns) || std::min(layer.input_channels, layer.output_channels) < std::max(lanes, 16)) {
     return 1;
   }

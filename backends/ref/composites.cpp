@@ -53,9 +53,9 @@ Step step_for(const op::Attention& attention, const Signature& signature) {
   strides[4] = dense_strides(output.shape);
   strides[1][rank - 2] = strides[2][rank - 2] = 0;  // Every query sees the same keys and values.
   const Shape& keys = signature.inputs[1].shape;
-  return [scale = attention.scale, queries = Walk<5>(std::span(output.shape).first(rank - 1), strides),
-          count = keys[keys.size() - 2], depth = keys.back(), width = output.shape.back(),
-          mask_stride = strides[3].back(), inputs = signature.inputs.size(), read = reader<double>(output.type),
+  return [attention, queries = Walk<5>(std::span(output.shape).first(rank - 1), strides), count = keys[keys.size() - 2],
+          depth = keys.back(), width = output.shape.back(), mask_stride = strides[3].back(),
+          inputs = signature.inputs.size(), read = reader<double>(output.type),
           write = writer<double>(output.type)](Operands operands) {
     const std::span<double> weights = scratch<double>(count);
     queries.for_each([&](const auto& at) {
@@ -64,15 +64,17 @@ Step step_for(const op::Attention& attention, const Signature& signature) {
         double product = 0;
         for (int64_t index = 0; index < depth; ++index)
           product += read(operands[0], at[0] + index) * read(operands[1], at[1] + key * depth + index);
-        weights[key] = product * scale + (inputs > 3 ? read(operands[3], at[3] + key * mask_stride) : 0);
+        const double mask = inputs > 3 ? read(operands[3], at[3] + key * mask_stride) : 0;
+        weights[key] = attention.mask_replaces && mask != 0 ? mask : product * attention.scale + mask;
         largest = std::max(largest, weights[key]);
       }
       double total = 0;
       for (double& weight : weights) total += weight = std::exp(weight - largest);
+      for (double& weight : weights) weight = attention.zeroes_nans && std::isnan(total) ? 0 : weight / total;
       for (int64_t column = 0; column < width; ++column) {
         double sum = 0;
         for (int64_t key = 0; key < count; ++key) sum += weights[key] * read(operands[2], at[2] + key * width + column);
-        write(operands[inputs], at[4] + column, count > 0 ? sum / total : 0);
+        write(operands[inputs], at[4] + column, sum);
       }
     });
   };

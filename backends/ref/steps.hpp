@@ -62,6 +62,7 @@ Step step_for(const op::Sample& sample, const Signature& signature);
 Step step_for(const op::Norm& norm, const Signature& signature);
 Step step_for(const op::Attention& attention, const Signature& signature);
 Step step_for(const op::Recurrent& layer, const Signature& signature);
+Step step_for(const op::FixedPointLstm& layer, const Signature& signature);
 Step step_for(const op::Custom& custom, const Signature& signature);
 
 /// A step whose output i along each axis is input sources[axis][i]. Where any of those is -1, it is the real `fill`.

@@ -1,5 +1,6 @@
 // Graphs of one operator that backends run in blocks, at sizes that take several blocks and several threads.
 #include <cmath>
+#include <limits>
 
 #include "conformance/layers.hpp"
 
@@ -23,21 +24,34 @@ void batched_matmul(Draft& draft) {
   draft.output(add_matmul(draft, x, wide ? draft.between(250, 300) : draft.channels(), batch));
 }
 
+/// Of whole numbers, whose sums are exact in any order.
+void direct_conv(Draft& draft) {
+  const auto whole_numbers = [&](Shape shape) {
+    return tabulate({DataType::float32, std::move(shape)}, [&](int64_t) { return draft.between(-127, 127); });
+  };
+  const int64_t channels = draft.between(16, 70);
+  const ValueId x = draft.input(whole_numbers({1, draft.between(8, 30), draft.between(8, 30), channels}));
+  const ValueId weights = draft.constant(whole_numbers({draft.between(16, 70), 3, 3, channels}));
+  draft.output(draft.add(op::Conv{.direct = true}, {x, weights}));
+}
+
 void attention(Draft& draft) {
   const Shape heads = draft.one_in(6) ? Shape{} : Shape{draft.between(1, 2), draft.between(1, 3)};
   const auto leading = [&] { return draft.one_in(4) ? draft.broadcast_source(heads) : heads; };
   const int64_t queries = draft.pick({1, 1, 3, 4, 13, 49, 70});
   const int64_t keys = draft.one_in(10) ? draft.between(257, 270) : draft.channels();
   const int64_t depth = draft.channels();
-  std::vector<ValueId> inputs{draft.input(joined(heads, {queries, depth})),
-                              draft.input(joined(leading(), {keys, depth})),
+  Tensor all_keys = reals(draft, joined(leading(), {keys, depth}));
+  if (draft.one_in(4)) all_keys.values<float>()[0] = NAN;
+  std::vector<ValueId> inputs{draft.input(joined(heads, {queries, depth})), draft.input(std::move(all_keys)),
                               draft.operand(reals(draft, joined(leading(), {keys, draft.channels()})))};
   if (draft.one_in(2)) {
     const Shape shape = draft.broadcast_source(joined(heads, {queries, keys}));
-    inputs.push_back(draft.operand(tabulate({DataType::float32, shape},
-                                            [&](int64_t) { return draft.one_in(4) ? -INFINITY : draft.real(-2, 2); })));
+    inputs.push_back(draft.operand(tabulate(
+        {DataType::float32, shape}, [&](int64_t) { return draft.pick({-INFINITY, 0.0F, 0.0F, draft.real(-2, 2)}); })));
   }
-  draft.output(draft.add(op::Attention{1 / std::sqrt(static_cast<float>(depth))}, inputs));
+  const op::Attention operation{1 / std::sqrt(static_cast<float>(depth)), draft.one_in(2), draft.one_in(2)};
+  draft.output(draft.add(operation, inputs));
 }
 
 void norm(Draft& draft) {
@@ -81,6 +95,31 @@ void recurrent(Draft& draft) {
   for (const ValueId result : results) {
     if (result == results.back() || !draft.one_in(3)) draft.output(result);
   }
+}
+
+void fixed_point_lstm(Draft& draft) {
+  const int64_t batch = draft.pick({1, 1, 2, 27});
+  const int64_t cells = draft.channels();
+  const int64_t features = draft.channels();
+  // Gates range from nearly linear to saturated, and multipliers from 0 to far above 1.
+  const float reach = draft.pick({1e-12F, 0.3F, 2.0F, 2.0F, 8.0F, 8.0F, 1e3F, 1e7F});
+  const auto weights = [&](int64_t depth) {
+    std::vector<float> scales(4);
+    for (float& scale : scales) scale = draft.scale(reach / 128 / std::sqrt(static_cast<float>(depth)));
+    return draft.operand(draft.tensor({4, cells, depth}, {DataType::int8, {scales, {0, 0, 0, 0}, 0}}), 20);
+  };
+  const int64_t largest_bias = draft.one_in(8) ? std::numeric_limits<int32_t>::max() : 10000;
+  const Quantization cell_scale(std::ldexp(1.0F, static_cast<int>(draft.between(-15, -9))), 0);
+  const std::vector<ValueId> inputs{
+      draft.input({draft.between(1, 12), batch, features}),
+      weights(features),
+      weights(cells),
+      draft.constant(
+          tabulate({DataType::int32, {4, cells}}, [&](int64_t) { return draft.between(-largest_bias, largest_bias); })),
+      draft.operand(draft.tensor({batch, cells}, draft.activation(2))),
+      draft.operand(draft.tensor({batch, cells}, {DataType::int16, cell_scale}))};
+  for (const ValueId result : draft.add_many(op::FixedPointLstm{draft.pick({0.0F, 0.7F})}, inputs))
+    draft.output(result);
 }
 
 void scatter(Draft& draft) {
@@ -183,9 +222,11 @@ std::vector<Family> composite_families() {
   constexpr Tolerance long_sum{1e-5, 2e-5};
   return {
       {"batched_matmul", batched_matmul, real, 20, long_sum, false},
+      {"direct_conv", direct_conv, {float32}, 4, {}, false},
       {"attention", attention, {float32}, 50, long_sum, false},
       {"norm", norm, {float32}, 60, long_sum, false},
       {"recurrent", recurrent, {float32}, 60, long_sum, false},
+      {"fixed_point_lstm", fixed_point_lstm, {int8}, 80, {}, false},
       {"scatter", scatter, {float32, integer}, 30, {}, false},
       {"function_range", function_range, {float32}, 10, {1e-6, 2e-36}, false},
       {"lines", lines, real, 20, {2e-5, 2e-6}, false},

@@ -92,7 +92,8 @@ std::vector<ValueId> Builder::add_many(Operator op, std::vector<ValueId> inputs)
   if (!has_result_list(op)) return {add(std::move(op), std::move(inputs))};
   check_operand_count(op, inputs.size());
   for (ValueId& input : inputs) {
-    if (info(input).quantization && !is_any<op::Custom, op::Loop>(op)) input = add(op::Dequantize{}, {input});
+    if (info(input).quantization && !is_any<op::FixedPointLstm, op::Custom, op::Loop>(op))
+      input = add(op::Dequantize{}, {input});
   }
   if (auto* custom = std::get_if<op::Custom>(&op); custom && !custom->definition && customs_) {
     const auto found = customs_->find(custom->name);

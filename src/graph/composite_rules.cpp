@@ -1,9 +1,11 @@
 // The rules of composites, and of the operators that may have several outputs.
 #include <algorithm>
 #include <array>
+#include <functional>
 #include <vector>
 
 #include "graph/shape_rules.hpp"
+#include "tenon/graph/fixed_point.hpp"
 #include "tenon/graph/graph.hpp"
 
 namespace tenon {
@@ -89,6 +91,29 @@ Results results_of(op::Recurrent& layer, Operands inputs) {
   Results results{{type, {x[0], x[1], width}}, {type, {x[1], width}}};
   if (layer.cell == Cell::lstm) results.push_back({type, {x[1], cells}});
   return results;
+}
+
+Results results_of(op::FixedPointLstm& layer, Operands inputs) {
+  using enum LstmOperand::Place;
+  for (const auto place : {x, h})
+    accept(*inputs[place], inputs[place]->type == DataType::int8 && inputs[place]->quantization.scales().size() == 1);
+  accept(*inputs[bias], inputs[bias]->element() == ElementType{DataType::int32});
+  accept(*inputs[c], cell_integer_bits(inputs[c]->element()).has_value());
+  const Shape sequence = with_rank(*inputs[x], 3);
+  const Shape sizes = with_rank(*inputs[w], 3);
+  for (const auto place : {w, r}) {
+    const Quantization& scales = inputs[place]->quantization;
+    accept(*inputs[place], inputs[place]->type == DataType::int8 && scales &&
+                               (!scales.per_axis() || scales.axis() == 0) &&
+                               std::ranges::all_of(scales.zero_points(), std::logical_not()));
+    check_shape(*inputs[place], {lstm_gates, sizes[1], place == w ? sequence[2] : sizes[1]});
+  }
+  if (std::max(sizes[1], sizes[2]) > longest_lstm_row)
+    fail(ErrorCode::unsupported, "rows of more than {} weights are not supported", longest_lstm_row);
+  check_shape(*inputs[bias], {lstm_gates, sizes[1]});
+  for (const auto place : {h, c}) check_shape(*inputs[place], {sequence[1], sizes[1]});
+  lstm_rule(layer, inputs);  // which checks the scales
+  return {{DataType::int8, {sequence[0], sequence[1], sizes[1]}, inputs[h]->quantization}, *inputs[h], *inputs[c]};
 }
 
 Results results_of(op::Custom& custom, Operands inputs) {

@@ -24,8 +24,8 @@ Names operator_names() {
       "Unary", "Binary", "Select", "Cast", "Quantize", "Dequantize", "Retype", "Conv", "ConvTranspose", "MatMul",
       "Pool", "Reduce", "Resize", "Softmax", "Reshape", "Transpose", "Slice", "Broadcast", "Concat", "Pad", "Gather",
       "GatherElements", "GatherNd", "ScatterElements", "ScatterNd", "CumulativeScan", "TopK", "TruePositions", "Unique",
-      "NonMaxSuppression", "Fourier", "Resample", "Sample", "Random", "Norm", "Attention", "Recurrent", "Custom",
-      "Loop", "Deferred");
+      "NonMaxSuppression", "Fourier", "Resample", "Sample", "Random", "Norm", "Attention", "Recurrent",
+      "FixedPointLstm", "Custom", "Loop", "Deferred");
 }
 
 Names enum_names(UnaryFunction /*any*/) {

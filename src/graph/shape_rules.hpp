@@ -44,7 +44,8 @@ Shape shape_of(op::Attention& attention, Operands inputs);
 
 /// Whether `infer_results` stands for `infer_shape` and `infer_element`, since `op` may have several outputs.
 inline bool has_result_list(const Operator& op) {
-  return is_any<op::TopK, op::Unique, op::NonMaxSuppression, op::Recurrent, op::Custom, op::Loop>(op);
+  return is_any<op::TopK, op::Unique, op::NonMaxSuppression, op::Recurrent, op::FixedPointLstm, op::Custom, op::Loop>(
+      op);
 }
 std::vector<TensorInfo> infer_results(Operator& op, Operands inputs);
 

@@ -24,6 +24,7 @@ Arity arity_of(const Operator& op) {
   if (is_any<op::Conv, op::ConvTranspose, op::MatMul>(op)) return {2, 3};
   if (is_any<op::Norm>(op)) return {1, 3};
   if (is_any<op::Attention>(op)) return {3, 4};
+  if (is_any<op::FixedPointLstm>(op)) return {6, 6};
   // The rules for these count their operands themselves.
   if (is_any<op::Concat, op::Recurrent, op::Custom, op::Loop>(op)) return {1, std::numeric_limits<size_t>::max()};
   return {1, 1};

@@ -60,8 +60,15 @@ ValueId softmax_in_parts(const Writer& w, const op::Softmax& softmax, ValueId x)
 }
 
 ValueId attention_in_parts(const Writer& w, const op::Attention& attention, Inputs in) {
-  const ValueId scores = w.times(w.b.add(op::MatMul{true}, {in[0], in[1]}), w.number(attention.scale));
-  return w.b.add(op::MatMul{}, {w.b.add(op::Softmax{}, {in.size() > 3 ? w.plus(scores, in[3]) : scores}), in[2]});
+  const auto if_equal = [&](ValueId x, ValueId y, ValueId then, ValueId otherwise) {
+    return w.b.add(op::Select{}, {w.b.add(op::Binary{BinaryFunction::equal}, {x, y}), then, otherwise});
+  };
+  ValueId scores = w.times(w.b.add(op::MatMul{true}, {in[0], in[1]}), w.number(attention.scale));
+  if (in.size() > 3)
+    scores = attention.mask_replaces ? if_equal(in[3], w.number(0), scores, in[3]) : w.plus(scores, in[3]);
+  ValueId weights = w.b.add(op::Softmax{}, {scores});
+  if (attention.zeroes_nans) weights = if_equal(weights, weights, weights, w.number(0));
+  return w.b.add(op::MatMul{}, {weights, in[2]});
 }
 
 /// The steps of a layer without lengths, on tensors of [1, batch, size]. The names are those of `op::Recurrent`.

@@ -1,6 +1,5 @@
 // Attention as exporters spell it: two matrix products around a softmax, with the scale applied to the scores, to the
-// queries, to the keys, or partly to each. Scores are taken to be finite before the mask: where they are not, a
-// fused attention gives NaN, even if a selecting mask or a guard would have covered that up.
+// queries, to the keys, or partly to each.
 #include <algorithm>
 #include <cmath>
 #include <optional>
@@ -65,22 +64,20 @@ std::optional<Weights> as_weights(const Rewriter& graph, ValueId value) {
   return fits && graph.info(raw) == graph.info(value) ? std::optional(Weights{softmax, true}) : std::nullopt;
 }
 
-/// Whether `value` is a number so low that adding a score to it changes nothing.
-bool swallows_scores(const Rewriter& graph, ValueId value) { return graph.scalar(value).value_or(0) <= -1e30F; }
+/// Whether `value` is one number that a replacing mask can hold.
+bool is_fill(const Rewriter& graph, ValueId value) { return graph.scalar(value).value_or(0) != 0; }
 
 /// The operands of `masking` that may be the scores. None if it is no way to apply a mask.
 std::vector<size_t> score_operands(const Rewriter& graph, const Node* masking) {
   if (computes(masking, BinaryFunction::add)) return {0, 1};
   if (!masking || !masking->as<op::Select>()) return {};
-  if (swallows_scores(graph, masking->inputs[2])) return {1};
-  if (swallows_scores(graph, masking->inputs[1])) return {2};
+  if (is_fill(graph, masking->inputs[2])) return {1};
+  if (is_fill(graph, masking->inputs[1])) return {2};
   return {};
 }
 
-bool is_finite(float number) { return std::isfinite(number); }
-
-/// What `masking` in effect adds to its operand at `scores`, unless that is nothing.
-std::optional<ValueId> added_mask(Rewriter& graph, const Node& masking, size_t scores) {
+/// The mask that `masking` applies to its operand at `scores`, unless it changes nothing.
+std::optional<ValueId> mask_of(Rewriter& graph, const Node& masking, size_t scores) {
   if (masking.as<op::Select>()) {
     std::vector<ValueId> inputs = masking.inputs;
     inputs[scores] = graph.add_constant(Tensor(Shape(), std::vector{0.0F}));
@@ -90,30 +87,6 @@ std::optional<ValueId> added_mask(Rewriter& graph, const Node& masking, size_t s
   const auto is_zero = [](float number) { return number == 0; };
   if (graph.constant(mask) && std::ranges::all_of(graph.constant(mask).values<float>(), is_zero)) return {};
   return mask;
-}
-
-/// Whether every row of finite scores certainly has a softmax under this mask.
-bool spares_every_row(const Rewriter& graph, ValueId mask) {
-  if (const Node* select = graph.made_by<op::Select>(mask)) {
-    return std::ranges::all_of(std::span(select->inputs).subspan(1),
-                               [&](ValueId choice) { return is_finite(graph.scalar(choice).value_or(NAN)); });
-  }
-  if (!graph.constant(mask)) return false;
-  const std::span<const float> numbers = graph.constant(mask).values<float>();
-  const size_t width = graph.info(mask).rank() == 0 ? 1 : graph.info(mask).shape.back();
-  for (size_t start = 0; start < numbers.size(); start += width) {
-    if (std::ranges::none_of(numbers.subspan(start, width), is_finite)) return false;
-  }
-  return std::ranges::all_of(numbers, [](float number) { return number < INFINITY; });
-}
-
-/// Guards attention's result as its weights were. Zero weights are applied to the values, so that their NaNs still
-/// show.
-ValueId guarded(Rewriter& graph, ValueId result, ValueId values) {
-  const int64_t count = graph.info(values).shape.end()[-2];
-  const ValueId zeros = graph.add_constant(Tensor(Shape{1, count}, std::vector<float>(count)));
-  const ValueId is_nan = graph.add(op::Binary{BinaryFunction::not_equal}, {result, result});
-  return graph.add(op::Select{}, {is_nan, graph.add(op::MatMul{}, {zeros, values}), result});
 }
 
 /// The scaled product of queries and keys.
@@ -145,38 +118,38 @@ void fuse_attention(Rewriter& graph, const Node& node) {
   // A guard reads the softmax three times. Any other reader would keep it, and the scores, alive.
   if (graph.use_count(softmax.output()) != (weights->is_guarded ? 3 : 1)) return;
 
-  const auto fuse = [&](const Scores& scores, std::optional<ValueId> mask) {
-    const ValueId values = node.inputs[1];
-    std::vector inputs{scores.queries, scores.keys_are_rows ? scores.keys : swapped(graph, scores.keys), values};
+  const auto fuse = [&](const Scores& scores, std::optional<ValueId> mask, bool mask_replaces) {
+    std::vector inputs{scores.queries, scores.keys_are_rows ? scores.keys : swapped(graph, scores.keys),
+                       node.inputs[1]};
     if (mask) inputs.push_back(*mask);
-    const ValueId result = graph.add(op::Attention{scores.scale}, inputs);
-    const bool needs_guard = weights->is_guarded && mask && !spares_every_row(graph, *mask);
-    graph.replace(node, needs_guard ? guarded(graph, result, values) : result);
+    graph.replace(node, graph.add(op::Attention{scores.scale, mask_replaces, weights->is_guarded}, inputs));
   };
-  if (const auto scores = as_scores(graph, softmax.inputs[0], softmax)) return fuse(*scores, {});
+  if (const auto scores = as_scores(graph, softmax.inputs[0], softmax)) return fuse(*scores, {}, false);
   if (beta != 1) return;
   const Node* masking = graph.producer(softmax.inputs[0]);
   for (const size_t operand : score_operands(graph, masking)) {
-    if (const auto scores = as_scores(graph, masking->inputs[operand], softmax))
-      return fuse(*scores, added_mask(graph, *masking, operand));
+    if (const auto scores = as_scores(graph, masking->inputs[operand], softmax)) {
+      const bool selects = is_any<op::Select>(masking->op);
+      return fuse(*scores, mask_of(graph, *masking, operand), selects);
+    }
   }
 }
 
 /// Takes in the scale of queries or keys that a transpose has been moved past.
 void absorb_transposed_scales(Rewriter& graph, const Node& node) {
   if (!node.as<op::Attention>()) return;
-  double scale = node.as<op::Attention>()->scale;
+  op::Attention attention = *node.as<op::Attention>();
   std::vector<ValueId> inputs = node.inputs;
   for (ValueId& input : std::span(inputs).first(2)) {
     const Node* transpose = graph.made_by<op::Transpose>(input);
     if (!transpose || !graph.has_one_use(input)) continue;
-    double joined = scale;
+    double joined = attention.scale;
     const ValueId source = without_scale(graph, transpose->inputs[0], joined);
     if (source == transpose->inputs[0] || !std::isnormal(static_cast<float>(joined))) continue;
     input = graph.add(transpose->op, {source});
-    scale = joined;
+    attention.scale = static_cast<float>(joined);
   }
-  if (inputs != node.inputs) graph.replace(node, graph.add(op::Attention{static_cast<float>(scale)}, inputs));
+  if (inputs != node.inputs) graph.replace(node, graph.add(attention, inputs));
 }
 
 }  // namespace

@@ -90,6 +90,7 @@ struct Probe {
   struct Operand {
     Shape shape;
     std::optional<DataType> type = {};  ///< if it is not the first operand's
+    Quantization quantization = {};
   };
 
   Operator op;
@@ -136,6 +137,9 @@ std::vector<Probe> probes() {
       {op::Norm{{3}}},
       {op::Attention{}, {{x}, {x}}},
       {op::Recurrent{op::Recurrent::Cell::plain}, {{{2, 2}}, {{1, 2}}}, {3, 1, 2}},
+      {op::FixedPointLstm{},
+       {{{4, 2, 2}}, {{4, 2, 2}}, {{4, 2}, index}, {{1, 2}}, {{1, 2}, DataType::int16, {0x1p-11F, 0}}},
+       {3, 1, 2}},
   };
   for (int function = 0; function <= static_cast<int>(UnaryFunction::logical_not); ++function) {
     all.push_back({op::Unary{static_cast<UnaryFunction>(function), 0, 1}});
@@ -149,9 +153,9 @@ std::vector<Probe> probes() {
 bool accepts(const Backend& backend, const Probe& probe, const ElementType& element) {
   Builder builder;
   std::vector<ValueId> operands{builder.input("x", {element.type, probe.shape, element.quantization})};
-  for (const auto& [shape, type] : probe.others) {
+  for (const auto& [shape, type, quantization] : probe.others) {
     operands.push_back(builder.constant(
-        Tensor(type ? TensorInfo{*type, shape} : TensorInfo{element.type, shape, element.quantization})));
+        Tensor(type ? TensorInfo{*type, shape, quantization} : TensorInfo{element.type, shape, element.quantization})));
   }
   try {
     builder.add_many(probe.op, operands);

@@ -150,9 +150,7 @@ TEST(FuseAttention, FindsScaledQueriesAndKeys) {
   EXPECT_TRUE(becomes(graph, "Attention"));
 }
 
-constexpr const char* guarded_attention = "Attention not_equal MatMul Select";
-
-TEST(FuseAttention, DropsAMaskOfZerosAndItsGuard) {
+TEST(FuseAttention, DropsAMaskOfZeros) {
   Exporter net;
   const ValueId zeros = net.constant(Tensor(Shape{2}, std::vector<float>(2)));
   const Graph graph = net.mixing(net.guarded_softmax(net.plus(net.scores(), zeros)));
@@ -160,33 +158,29 @@ TEST(FuseAttention, DropsAMaskOfZerosAndItsGuard) {
   EXPECT_EQ(optimized(graph).nodes[0].inputs.size(), 3);
 }
 
-TEST(FuseAttention, KeepsAGuardIfAConstantMaskHidesARow) {
-  for (const float last : {0.0F, -infinity}) {
-    Exporter net;
-    const ValueId mask = net.constant(Tensor(Shape{3, 2}, std::vector<float>{0, -infinity, 0, 1, -infinity, last}));
-    const Graph graph = net.mixing(net.guarded_softmax(net.plus(net.scores(), mask)));
-    EXPECT_TRUE(becomes(graph, last == 0 ? "Attention" : guarded_attention));
-  }
+TEST(FuseAttention, TakesInAGuardForRowsThatAreWhollyMasked) {
+  Exporter net;
+  const ValueId mask = net.constant(Tensor(Shape{3, 2}, std::vector<float>{0, -infinity, 0, 1, -infinity, -infinity}));
+  EXPECT_TRUE(becomes(net.mixing(net.guarded_softmax(net.plus(net.scores(), mask))), "Attention"));
 }
 
-TEST(FuseAttention, KeepsAGuardIfAComputedMaskMayHideARow) {
+TEST(FuseAttention, TakesInAGuardForAComputedMask) {
   for (const float fill : {lowest, -infinity}) {
     Exporter net;
     const ValueId mask = net.select(net.condition(), net.scalar(0), net.scalar(fill));
-    const Graph graph = net.mixing(net.guarded_softmax(net.plus(net.scores(), mask)));
-    EXPECT_TRUE(becomes(graph, std::string("Select ") + (fill == lowest ? "Attention" : guarded_attention)));
+    EXPECT_TRUE(becomes(net.mixing(net.guarded_softmax(net.plus(net.scores(), mask))), "Select Attention"));
   }
 }
 
-TEST(FuseAttention, FindsASelectingMaskIfItsFillSwallowsTheScores) {
-  for (const float fill : {lowest, -1e4F}) {
+TEST(FuseAttention, FindsASelectingMaskUnlessItsFillIsZero) {
+  for (const float fill : {lowest, -2.0F, 0.0F}) {
     for (const bool hides_if_true : {false, true}) {
       Exporter net;
       const ValueId condition = net.condition();
       const ValueId masked = hides_if_true ? net.select(condition, net.scalar(fill), net.scores())
                                            : net.select(condition, net.scores(), net.scalar(fill));
       const Graph graph = net.mixing(net.add(op::Softmax{}, {masked}));
-      EXPECT_TRUE(fill == lowest ? becomes(graph, "Select Attention") : stays(graph));
+      EXPECT_TRUE(fill == 0 ? stays(graph) : becomes(graph, "Select Attention"));
     }
   }
 }
@@ -239,6 +233,7 @@ TEST(Decompose, AgreesWithTheComposites) {
   expect_same_in_parts(op::Softmax{0, 2, true}, {{3, 4}});
   expect_same_in_parts(op::Norm{{0, 2}}, {{2, 3, 4}, {3, 1}, {4}});
   expect_same_in_parts(op::Attention{0.5}, {{2, 3, 4}, {5, 4}, {2, 5, 6}, {3, 1}});
+  expect_same_in_parts(op::Attention{0.5, true, true}, {{2, 3, 4}, {5, 4}, {2, 5, 6}, {3, 5}});
   expect_same_in_parts(op::Recurrent{Cell::plain, true}, {{3, 2, 4}, {4, 4}, {1, 4}});
   for (const bool resets_after : {false, true}) {
     expect_same_in_parts(op::Recurrent{.cell = Cell::gru, .resets_after = resets_after},

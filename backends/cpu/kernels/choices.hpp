@@ -29,10 +29,12 @@ inline void select_words(int64_t count, Run condition, Run if_true, Run if_false
   });
 }
 
-inline void mask_scores(float scale, int64_t count, Run mask, std::byte* scores) {
+inline void mask_scores(float scale, bool replaces, int64_t count, Run mask, std::byte* scores) {
   const RealCodec reals({});
   generate(reals, count, scores, [&](int64_t index, auto used) TENON_INLINE_LAMBDA {
-    return hn::MulAdd(reals.read(scores + index * 4, used), splat(scale), read_run(reals, mask, index, used));
+    const Floats masks = read_run(reals, mask, index, used);
+    const Floats sums = hn::MulAdd(reals.read(scores + index * 4, used), splat(scale), masks);
+    return replaces ? hn::IfThenElse(hn::Eq(masks, splat(0)), sums, masks) : sums;
   });
 }
 

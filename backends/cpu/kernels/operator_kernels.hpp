@@ -206,8 +206,8 @@ struct OperatorKernels {
   /// A matrix times a vector, and a vector times a matrix.
   void (*dot_rows)(Block, const std::byte* matrix, ptrdiff_t stride, const float* vector, float* to);
   void (*weigh_rows)(Block, const std::byte* matrix, ptrdiff_t stride, const float* vector, float* to);
-  /// scores * scale + mask, in place.
-  void (*mask_scores)(float scale, int64_t count, Run mask, std::byte* scores);
+  /// scores * scale + mask, in place; or the mask alone, if it `replaces` and is not 0.
+  void (*mask_scores)(float scale, bool replaces, int64_t count, Run mask, std::byte* scores);
 
   CellKernel plain_cells, lstm, gru_reset, gru_after_reset, gru_resetting;
 

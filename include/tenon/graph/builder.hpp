@@ -42,7 +42,8 @@ class Builder {
   /// `Dequantize` and `Quantize` nodes. A plain `result` of another type than the operator's own adds a `Cast`.
   ValueId add(Operator op, std::vector<ValueId> inputs, const std::optional<ElementType>& result = {});
 
-  /// Adds a node and returns all its outputs. Quantized operands are dequantized, unless it is a `Custom` or a `Loop`.
+  /// Adds a node and returns all its outputs. Quantized operands are dequantized, unless it is a `FixedPointLstm`, a
+  /// `Custom` or a `Loop`.
   std::vector<ValueId> add_many(Operator op, std::vector<ValueId> inputs);
 
   /// Adds copies of `graph`'s nodes, which read `inputs` in place of its inputs, and returns what stands for its

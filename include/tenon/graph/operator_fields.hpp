@@ -63,6 +63,7 @@ void list(Is<op::Conv, op::ConvTranspose> auto& self, auto& visit) {
   visit("pads_after", self.window.pads_after);
   visit("padding", self.window.padding);
   visit("groups", self.groups);
+  if constexpr (requires { self.direct; }) visit("direct", self.direct);
 }
 
 void list(Is<op::MatMul> auto& self, auto& visit) { visit("transpose_b", self.transpose_b); }
@@ -192,7 +193,11 @@ void list(Is<op::Norm> auto& self, auto& visit) {
   visit("centered", self.centered);
 }
 
-void list(Is<op::Attention> auto& self, auto& visit) { visit("scale", self.scale); }
+void list(Is<op::Attention> auto& self, auto& visit) {
+  visit("scale", self.scale);
+  visit("mask_replaces", self.mask_replaces);
+  visit("zeroes_nans", self.zeroes_nans);
+}
 
 void list(Is<op::Recurrent> auto& self, auto& visit) {
   visit("cell", self.cell);
@@ -215,6 +220,8 @@ void list(Is<op::Recurrent> auto& self, auto& visit) {
   visit("cell_clip", self.cell_clip);
   visit("projection_clip", self.projection_clip);
 }
+
+void list(Is<op::FixedPointLstm> auto& self, auto& visit) { visit("cell_clip", self.cell_clip); }
 
 void list(Is<op::Custom> auto& self, auto& visit) {
   visit("name", self.name);

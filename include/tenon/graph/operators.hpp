@@ -164,6 +164,7 @@ struct Retype {
 struct Conv {
   Window window = {};
   int64_t groups = 1;
+  bool direct = false;  ///< Forbids transforms such as Winograd's, so that float sums of small whole numbers are exact.
 };
 
 /// Operands as for `Conv`. Along each axis, input i and tap k add to output i * stride + k * dilation - pad_before.
@@ -380,6 +381,8 @@ struct Norm {
 /// scores [..., m, n] of q and k. As in `Softmax`, a row that is all minus infinity gives NaN.
 struct Attention {
   float scale = 1;
+  bool mask_replaces = false;  ///< Where the mask is not 0, it takes the score's place instead of adding to it.
+  bool zeroes_nans = false;    ///< Zeros take the place of the softmax's NaNs.
 };
 
 /// One direction of a recurrent layer of n cells, on floats. A `MatMul` applies the input's weights and the biases
@@ -417,6 +420,18 @@ struct Recurrent {
   float gate_clip = 0;        ///< If positive, the largest magnitude of an argument of `gate` or `candidate`.
   float cell_clip = 0;        ///< likewise of c
   float projection_clip = 0;  ///< likewise of a projected h
+};
+
+/// An lstm of n cells in 16-bit fixed point, without peepholes, normalization or projection.
+///
+///     (x [steps, batch, m], w [4, n, m], r [4, n, n], bias [4, n], h [batch, n], c [batch, n])
+///     -> (every h [steps, batch, n], the last h, the last c)
+///
+/// x and h are int8 with one scale. w and r are int8 without zero points, and may have a scale for each gate. The bias
+/// is plain int32, in units of x's scale times w's. c is int16, with a scale that is a power of two from 2^-15 to 2^-9.
+/// Neither m nor n is above 32768. "tenon/graph/fixed_point.hpp" defines the results bit for bit.
+struct FixedPointLstm {
+  float cell_clip = 0;  ///< If positive, the largest magnitude of c.
 };
 
 /// (x...) -> (results...), with at least one of each: an operator that the application or a backend defines. Quantized
@@ -462,7 +477,7 @@ using Operator =
                  op::Transpose, op::Slice, op::Broadcast, op::Concat, op::Pad, op::Gather, op::GatherElements,
                  op::GatherNd, op::ScatterElements, op::ScatterNd, op::CumulativeScan, op::TopK, op::TruePositions,
                  op::Unique, op::NonMaxSuppression, op::Fourier, op::Resample, op::Sample, op::Random, op::Norm,
-                 op::Attention, op::Recurrent, op::Custom, op::Loop, op::Deferred>;
+                 op::Attention, op::Recurrent, op::FixedPointLstm, op::Custom, op::Loop, op::Deferred>;
 
 /// The operator's name, such as "Conv", or its function's, such as "hard_swish", or a custom one's own.
 std::string_view name_of(const Operator& op);
@@ -478,8 +493,8 @@ inline bool is_view(const Operator& op) { return is_any<op::Reshape, op::Retype>
 
 /// Whether a node with constant inputs may be computed once and for all, as one constant.
 inline bool is_foldable(const Operator& op) {
-  return !is_any<op::TopK, op::Unique, op::NonMaxSuppression, op::Random, op::Recurrent, op::Custom, op::Loop,
-                 op::Deferred>(op);
+  return !is_any<op::TopK, op::Unique, op::NonMaxSuppression, op::Random, op::Recurrent, op::FixedPointLstm, op::Custom,
+                 op::Loop, op::Deferred>(op);
 }
 
 }  // namespace tenon

@@ -6,8 +6,8 @@
 
 #include "core/fail.hpp"
 #include "formats/common/lowerings.hpp"
-#include "formats/tflite/integer_lstm.hpp"
 #include "formats/tflite/translation.hpp"
+#include "tenon/graph/fixed_point.hpp"
 
 namespace tenon::tflite {
 namespace {
@@ -172,9 +172,55 @@ Values run_rnn(const Call& call, ValueId x) {
   return with_stored_states(call, 4, run_cell(call.builder, read_rnn(call, {1, 4}), x));
 }
 
+constexpr Places lstm_places{1, 18};
+
+/// Whether it is the int8 LSTM that the converter makes of a Keras layer: with all of its gates, and nothing else.
+bool is_fixed_point_lstm(const Call& call) {
+  const auto is = [&](size_t input, DataType type) {
+    return call.has(input) && call.info(input).type == type && call.info(input).quantization.scales().size() == 1;
+  };
+  const size_t h = lstm_places.state;
+  bool fits = call.inputs.size() == h + 2 && is(0, DataType::int8) && is(h, DataType::int8) && call.has(h + 1) &&
+              cell_integer_bits(call.info(h + 1).element());
+  for (size_t offset = 0, input = lstm_places.weights; fits && input < h; ++offset, ++input) {
+    const bool is_bias = offset >= LstmOffset::biases && offset < LstmOffset::projection;
+    fits = offset < LstmOffset::peepholes ? is(input, DataType::int8) && call.info(input).quantization.zero_point() == 0
+           : is_bias                      ? is(input, DataType::int32)
+                                          : !call.has(input);
+  }
+  return fits;
+}
+
+/// The stored values of each gate's tensor, from input `first` on, along a new first axis.
+ValueId stack_gates(const Call& call, size_t first) {
+  Values gates;
+  std::vector<float> scales;
+  for (size_t input = first; input < first + lstm_gates; ++input) {
+    Shape shape = call.info(input).shape;
+    if (!is_fixed(shape)) fail(ErrorCode::unsupported, "input {} must have a fixed shape", input);
+    shape.insert(shape.begin(), 1);
+    scales.push_back(call.info(input).quantization.scale());
+    gates.push_back(reshaped(call.builder, retype(call.builder, call.inputs[input]), shape));
+  }
+  const ValueId stacked = call.builder.add(op::Concat{0}, gates);
+  if (call.info(first).type == DataType::int32) return stacked;
+  return call.builder.add(op::Retype{{std::move(scales), std::vector<int32_t>(lstm_gates), 0}}, {stacked});
+}
+
+Values run_fixed_point_lstm(const Call& call, ValueId x) {
+  const size_t at = lstm_places.weights;
+  require_rank(call, at, 2);
+  Values operands{x, stack_gates(call, at), stack_gates(call, at + LstmOffset::recurrent),
+                  stack_gates(call, at + LstmOffset::biases)};
+  for (const size_t state : {lstm_places.state, lstm_places.state + 1})
+    operands.push_back(reshaped(call.builder, call.inputs[state], {free_dim, call.info(at).shape[0]}));
+  return call.builder.add_many(op::FixedPointLstm{static_cast<float>(call.real("cell_clip"))}, operands);
+}
+
 Values run_lstm(const Call& call, ValueId x) {
-  if (is_plain_integer_lstm(call)) return with_stored_states(call, 18, add_integer_lstm(call, x));
-  return with_stored_states(call, 18, run_cell(call.builder, read_lstm(call, {1, 18}), x));
+  return with_stored_states(call, lstm_places.state,
+                            is_fixed_point_lstm(call) ? run_fixed_point_lstm(call, x)
+                                                      : run_cell(call.builder, read_lstm(call, lstm_places), x));
 }
 
 using RunLayer = Values (*)(const Call&, ValueId x);

@@ -28,6 +28,15 @@ LoadOptions from_c(const TenonLoadOptions* options) {
     const std::span strides = array(input.strides, input.rank, "input_strides[i].strides");
     result.input_strides[std::string(text(input.name, "input_strides[i].name"))].assign(strides.begin(), strides.end());
   }
+  for (const TenonOption& option : array(given.options, given.option_count, "options")) {
+    const std::string key(text(option.key, "options[i].key"));
+    if ((option.text == nullptr) == (option.object == nullptr)) {
+      refuse("options", "must give \"" + key + "\" either a text or an object");
+    }
+    const bool is_new = option.text != nullptr ? result.options.emplace(key, option.text).second
+                                               : result.options.emplace(key, NativeObject{option.object}).second;
+    if (!is_new) refuse("options", "has \"" + key + "\" twice");
+  }
   return result;
 }
 

@@ -15,10 +15,28 @@ namespace {
 constexpr int most_threads = 1024;
 constexpr int most_repeats = 100'000'000;
 
+void require(bool condition, const char* option, const char* problem) {
+  if (!condition) throw CLI::ValidationError(option, problem);
+}
+
 /// An option whose one argument is a list with commas.
 template <class T>
 CLI::Option* add_list(CLI::App& app, const char* name, std::vector<T>& values, const char* form, const char* help) {
   return app.add_option(name, values, help)->delimiter(',')->allow_extra_args(false)->option_text(form);
+}
+
+void add_backend_options(CLI::App& app, Options& options) {
+  const auto set_options = [&options](const std::vector<std::string>& pairs) {
+    for (const std::string& pair : pairs) {
+      const size_t equals = pair.find('=');
+      require(equals != std::string::npos, "--option", "give a key and a value, such as opencl.precision=fp16");
+      require(options.emplace(pair.substr(0, equals), pair.substr(equals + 1)).second, "--option",
+              "give each key once");
+    }
+  };
+  app.add_option_function<std::vector<std::string>>("--option", set_options, "Set one of a backend's own options")
+      ->allow_extra_args(false)
+      ->option_text("ID.KEY=VALUE");
 }
 
 void add_common_options(CLI::App& app, LoadOptions& load, bool& json) {
@@ -33,6 +51,7 @@ void add_common_options(CLI::App& app, LoadOptions& load, bool& json) {
   app.add_option("--threads", load.threads, "Threads to use (default: 0, every core that the process may use)")
       ->check(CLI::Range(0, most_threads))
       ->option_text("N");
+  add_backend_options(app, load.options);
   app.add_flag("--json", json, "Print JSON");
 }
 
@@ -80,10 +99,6 @@ void add_check_options(CLI::App& app, std::optional<std::string>& id, conformanc
 CheckCommand check_command(const std::string& id, LoadOptions load, const conformance::Effort& effort) {
   load.backends = {id};
   return {std::move(load), effort};
-}
-
-void require(bool condition, const char* option, const char* problem) {
-  if (!condition) throw CLI::ValidationError(option, problem);
 }
 
 void check(const PictureOptions& picture) {
@@ -207,6 +222,7 @@ std::variant<Invocation, ExitStatus> parse_arguments(int count, const char* cons
   CLI::App& backends_app = *app.add_subcommand("backends", "List the backends, and the device of each");
   add_common_options(backends_app, backends.load, json);
   add_check_options(backends_app, checked, effort);
+  backends_app.get_option("--option")->needs("--check");
 
   try {
     app.parse(count, arguments);

@@ -14,15 +14,33 @@
 namespace tenon::cpu {
 namespace {
 
+struct Family {
+  const char* name;
+  bool (*add)(const Compilation&, const Node&);
+};
+
+constexpr Family families[] = {
+    {"movement", add_movement},   {"table", add_table},         {"elementwise", add_elementwise},
+    {"reduction", add_reduction}, {"resize", add_resize},       {"norm", add_norm},
+    {"matmul", add_matmul},       {"attention", add_attention}, {"recurrent", add_recurrent},
+    {"gather", add_gather},       {"scatter", add_scatter}};
+
 void add_node(const Compilation& compilation, const Node& node) {
-  if (compilation.program.buffers().is_alias(node)) return;
+  HostProgram& program = compilation.program;
+  if (program.buffers().is_alias(node)) return;
   if (compilation.graph.info(node.output()).element_count() > 0) {
-    for (const auto add : {add_movement, add_table, add_elementwise, add_reduction, add_resize, add_norm, add_matmul,
-                           add_attention, add_recurrent, add_gather, add_scatter}) {
-      if (add(compilation, node)) return;
+    for (const Family& family : families) {
+      if (family.add(compilation, node)) return program.name_kernel([&family] { return family.name; });
     }
   }
-  compilation.program.add_step(node.inputs, node.outputs, ref::make_step(compilation.graph, node));
+  program.add_step(node.inputs, node.outputs, ref::make_step(compilation.graph, node));
+  program.name_kernel([] { return "ref"; }, true);
+}
+
+/// Several chains end at one node if they are the phases of a transposed convolution.
+void add_chains(const Compilation& compilation, std::span<const Chain* const> chains) {
+  for (const Chain* chain : chains) add_chain(compilation, *chain);
+  if (!chains.empty()) compilation.program.name_kernel(describe_chain(*chains.front(), chains.size()));
 }
 
 class CpuBackend final : public Backend {
@@ -52,7 +70,8 @@ class CpuBackend final : public Backend {
   std::unique_ptr<Program> compile(const Graph& partition, MemoryGroup& memory) override {
     Fusion fusion(partition, machine_.kernels);
     Consumers& consumers = fusion.consumers;
-    auto program = std::make_unique<HostProgram>(partition, std::bind_front(&Fusion::can_stride, &fusion));
+    auto program =
+        std::make_unique<HostProgram>(partition, memory.factory(), std::bind_front(&Fusion::can_stride, &fusion));
     const Aliases& aliases = program->buffers().aliases();
     for (Layer& layer : fusion.layers) set_strides(partition, aliases, layer);
 
@@ -64,7 +83,7 @@ class CpuBackend final : public Backend {
 
     const Compilation compilation{partition, machine_, *program, consumers};
     for (const Node& node : partition.nodes) {
-      for (const Chain* chain : chains_ending_at[consumers.index_of(node)]) add_chain(compilation, *chain);
+      add_chains(compilation, chains_ending_at[consumers.index_of(node)]);
       if (!consumers.is_absorbed(node)) add_node(compilation, node);
     }
     program->buffers().manage(memory);

@@ -50,6 +50,9 @@ inline float* as_reals(std::byte* bytes) { return reinterpret_cast<float*>(bytes
 inline const float* as_reals(const std::byte* bytes) { return reinterpret_cast<const float*>(bytes); }
 
 void add_chain(const Compilation& compilation, const Chain& chain);
+/// Each layer's kernel, window, output channels and band height, and the tasks. A transposed convolution has several
+/// `phases`, of which `chain` is the first.
+HostProgram::KernelName describe_chain(const Chain& chain, size_t phases);
 
 /// Whether `node` is a pool that `add_reduction` runs faster than a layer would.
 bool is_global_average(const Graph& graph, const Node& node);

@@ -188,6 +188,10 @@ void Device::finish() {
   check(driver_->queue.finish(), "clFinish");
 }
 
+std::optional<std::string> Device::import_refusal(const ExternalMemory& external) const {
+  return importer_->refusal(external);
+}
+
 Memory Device::import(const ExternalMemory& external) { return importer_->import(external); }
 
 ExternalMemory Device::export_memory(const Memory& memory, MemorySource /*source*/) {

@@ -38,6 +38,7 @@ class Device final : public TensorHandleFactory {
   void write(const Memory& memory, const std::byte* from) override;
   void read(const Memory& memory, std::byte* to) override;
   void finish() override;
+  std::optional<std::string> import_refusal(const ExternalMemory& external) const override;
   Memory import(const ExternalMemory& external) override;
   ExternalMemory export_memory(const Memory& memory, MemorySource source) override;
   void begin_use(const Memory& memory, const ExternalMemory& origin, Access access) override;

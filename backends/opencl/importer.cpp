@@ -29,6 +29,12 @@ Value buffer_info(cl_mem buffer, cl_mem_info name) {
   return value;
 }
 
+cl_mem retain_buffer(const ExternalMemory& external) {
+  auto* buffer = static_cast<cl_mem>(external.object);
+  check(clRetainMemObject(buffer), "clRetainMemObject");
+  return buffer;
+}
+
 }  // namespace
 
 Importer::Importer(const Driver& driver) : driver_(driver) {
@@ -61,12 +67,19 @@ Importer::Importer(const Driver& driver) : driver_(driver) {
   }
 }
 
+std::optional<std::string> Importer::refusal(const ExternalMemory& external) const {
+  if (external.source == MemorySource::host) {
+    if (reinterpret_cast<uintptr_t>(host_address(external)) % cache_line == 0) return std::nullopt;
+    return fmt::format("OpenCL needs host memory that starts on a multiple of {}", cache_line);
+  }
+  if (external.offset % vector_alignment != 0) {
+    return fmt::format("OpenCL needs an offset that is a multiple of {}, not {}", vector_alignment, external.offset);
+  }
+  return external.source == MemorySource::device ? buffer_refusal(external) : std::nullopt;
+}
+
 Memory Importer::import(const ExternalMemory& external) const {
   const bool is_host = external.source == MemorySource::host;
-  if (!is_host && external.offset % vector_alignment != 0) {
-    fail(ErrorCode::unsupported, "OpenCL needs an offset that is a multiple of {}, not {}", vector_alignment,
-         external.offset);
-  }
   cl_mem buffer = is_host                                   ? wrap_host(external)
                   : external.source == MemorySource::device ? retain_buffer(external)
                   : is_khr(external)                        ? import_by_khr(external)
@@ -75,9 +88,6 @@ Memory Importer::import(const ExternalMemory& external) const {
 }
 
 cl_mem Importer::wrap_host(const ExternalMemory& external) const {
-  if (reinterpret_cast<uintptr_t>(host_address(external)) % cache_line != 0) {
-    fail(ErrorCode::unsupported, "OpenCL needs host memory that starts on a multiple of {}", cache_line);
-  }
   cl_int status = CL_SUCCESS;
   cl_mem buffer = clCreateBuffer(driver_.context(), access_flags(external) | CL_MEM_USE_HOST_PTR, external.size,
                                  host_address(external), &status);
@@ -85,25 +95,22 @@ cl_mem Importer::wrap_host(const ExternalMemory& external) const {
   return buffer;
 }
 
-cl_mem Importer::retain_buffer(const ExternalMemory& external) const {
+std::optional<std::string> Importer::buffer_refusal(const ExternalMemory& external) const {
   auto* buffer = static_cast<cl_mem>(external.object);
   if (buffer_info<cl_context>(buffer, CL_MEM_CONTEXT) != driver_.context()) {
-    fail(ErrorCode::invalid_argument, "the cl_mem is of another context; make it in that of the factory's queue");
+    return "the cl_mem is of another context; make it in that of the factory's queue";
   }
   if (buffer_info<cl_mem_object_type>(buffer, CL_MEM_TYPE) != CL_MEM_OBJECT_BUFFER) {
-    fail(ErrorCode::invalid_argument, "the cl_mem is not a buffer");
+    return "the cl_mem is not a buffer";
   }
   if (const auto size = buffer_info<size_t>(buffer, CL_MEM_SIZE); external.offset + external.size > size) {
-    fail(ErrorCode::invalid_argument, "the cl_mem has {} bytes, too few for {} at offset {}", size, external.size,
-         external.offset);
+    return fmt::format("the cl_mem has {} bytes, too few for {} at offset {}", size, external.size, external.offset);
   }
   const auto flags = buffer_info<cl_mem_flags>(buffer, CL_MEM_FLAGS);
   if ((flags & CL_MEM_WRITE_ONLY) != 0 || ((flags & CL_MEM_READ_ONLY) != 0 && !external.read_only)) {
-    fail(ErrorCode::invalid_argument,
-         "kernels must be free to read the cl_mem, and to write it unless it is imported as read-only");
+    return "kernels must be free to read the cl_mem, and to write it unless it is imported as read-only";
   }
-  check(clRetainMemObject(buffer), "clRetainMemObject");
-  return buffer;
+  return std::nullopt;
 }
 
 cl_mem Importer::import_by_khr(const ExternalMemory& external) const {

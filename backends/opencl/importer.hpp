@@ -14,6 +14,7 @@ class Importer {
   explicit Importer(const Driver& driver);
 
   MemorySources sources() const { return sources_; }
+  std::optional<std::string> refusal(const ExternalMemory& external) const;
   Memory import(const ExternalMemory& external) const;
   void begin_use(const Memory& memory, const ExternalMemory& origin, Access access);
   void end_use(const Memory& memory, const ExternalMemory& origin, Access access);
@@ -23,7 +24,7 @@ class Importer {
   using HandOver = cl_int(cl_command_queue, cl_uint, const cl_mem*, cl_uint, const cl_event*, cl_event*);
 
   cl_mem wrap_host(const ExternalMemory& external) const;
-  cl_mem retain_buffer(const ExternalMemory& external) const;
+  std::optional<std::string> buffer_refusal(const ExternalMemory& external) const;
   cl_mem import_by_khr(const ExternalMemory& external) const;
   cl_mem import_by_arm(const ExternalMemory& external) const;
   bool is_khr(const ExternalMemory& origin) const { return origin.source == MemorySource::dma_buf && acquire_; }

@@ -44,7 +44,7 @@ class OpenClBackend final : public Backend {
   }
 
   std::unique_ptr<Program> compile(const Graph& partition, MemoryGroup& memory) override {
-    Schedule schedule{BufferTable(partition)};
+    Schedule schedule{BufferTable(partition, memory.factory())};
     ProgramSource source;
     for (const Block& block : fuse(partition)) {
       if (schedule.buffers.is_alias(*block.node)) continue;

@@ -20,9 +20,11 @@ class RefBackend final : public Backend {
   }
 
   std::unique_ptr<Program> compile(const Graph& partition, MemoryGroup& memory) override {
-    auto program = std::make_unique<HostProgram>(partition);
+    auto program = std::make_unique<HostProgram>(partition, memory.factory());
     for (const Node& node : partition.nodes) {
-      if (!program->buffers().is_alias(node)) program->add_step(node.inputs, node.outputs, make_step(partition, node));
+      if (program->buffers().is_alias(node)) continue;
+      program->add_step(node.inputs, node.outputs, make_step(partition, node));
+      program->name_kernel([] { return "plain loops"; });
     }
     program->buffers().manage(memory);
     return program;

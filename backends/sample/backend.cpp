@@ -27,9 +27,10 @@ class SampleBackend final : public Backend {
 
   // Claimed nodes come back together, so a real backend could fuse them. This one makes a step of each.
   std::unique_ptr<Program> compile(const Graph& partition, MemoryGroup& memory) override {
-    auto program = std::make_unique<HostProgram>(partition);
+    auto program = std::make_unique<HostProgram>(partition, memory.factory());
     for (const Node& node : partition.nodes) {
       program->add_step(node.inputs, node.outputs, std::get<HostProgram::Step>(step_for(partition, node)));
+      program->name_kernel([] { return "std::transform"; });  // for `tenon bench --profile`
     }
     // The steps tell when each intermediate tensor is needed. Those that never meet will share their bytes.
     program->buffers().manage(memory);

@@ -83,6 +83,9 @@ typedef struct TenonLoadOptions {
   const char* signature; /* which of a .tflite file's to load; null for its main graph */
   int32_t threads;       /* 0 takes the cores that the process is allowed */
   size_t arena_limit;    /* a plan whose arena would take more bytes is an error; 0 sets no limit */
+  /* Each key is a backend's id, a dot, and a key of that backend's, as in "opencl.precision". Any other is an error. */
+  size_t option_count;
+  const TenonOption* options;
 } TenonLoadOptions;
 
 /* These load a .tflite or .onnx model, whose source is not read again. Null options are the defaults. Any thread may

@@ -107,7 +107,7 @@ nb::dict ArraySession::run(nb::handle feeds, nb::handle outputs) {
   const size_t bytes_copied = bind_inputs(without_aliases(as_dict(feeds, "feeds"), input_aliases_, "input"));
   if (!session_.is_prepared()) {
     const nb::gil_scoped_release released;
-    session_.describe();  // compiles
+    session_.output_info(0);  // compiles
   }
   nb::dict results = bind_outputs(outputs);
   {

@@ -73,7 +73,9 @@ void define_model(nb::module_& module) {
       .def_rw("backend_paths", &LoadOptions::backend_paths)
       .def_rw("signature", &LoadOptions::signature)
       .def_rw("input_strides", &LoadOptions::input_strides)
-      .def_rw("arena_limit", &LoadOptions::arena_limit);
+      .def_rw("arena_limit", &LoadOptions::arena_limit)
+      .def("set_option",
+           [](LoadOptions& load, const std::string& key, const std::string& text) { load.options[key] = text; });
 }
 
 Model load_file(const std::filesystem::path& file, const LoadOptions& options) {

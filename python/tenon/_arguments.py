@@ -53,6 +53,13 @@ def input_strides(value: object) -> dict[str, list[int]]:
     return {text(name, rule): counts(strides, rule) for name, strides in (value or {}).items()}
 
 
+def options(value: object) -> dict[str, str]:
+    rule = 'options must be a dict of texts, such as {"opencl.precision": "fp16"}'
+    if not isinstance(value, Mapping | None):
+        refuse(value, rule)
+    return {text(key, rule): text(setting, rule) for key, setting in (value or {}).items()}
+
+
 def input_shapes(value: object) -> list[list[int]]:
     rule = "input_shapes must be a list with a tuple of sizes for each input"
     return [] if value is None else [counts(shape, rule) for shape in items(value, rule)]

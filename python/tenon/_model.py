@@ -126,6 +126,7 @@ def load(
     backend_paths: Sequence[Path] = (),
     input_strides: Mapping[str, Sequence[int]] | None = None,
     arena_limit: int | None = None,
+    options: Mapping[str, str] | None = None,
 ) -> Model:
     """Loads a .tflite or .onnx model from a file, or from the bytes of one.
 
@@ -133,21 +134,24 @@ def load(
     model uses the cores that the process is allowed. `backend_paths` are absolute paths of folders with plug-ins.
     `input_strides` gives, by input name, the `strides` of the padded arrays to come, which a model of fixed shapes
     would otherwise copy. A plan that needs more bytes of working memory than `arena_limit` is an error.
-    `signature` picks one of a .tflite file's signatures.
+    `signature` picks one of a .tflite file's signatures. `options` are the backends' own, such as
+    {"opencl.precision": "fp16"}.
     """
     if not isinstance(signature, str | None) or not (signature or "").isprintable():
         raise _native.Error(f"signature must be a name, not {signature!r}")
-    options = _native.LoadOptions()
-    options.signature = signature or ""
-    options.backends = _arguments.backends(backends)
-    options.threads = _arguments.count(threads, 2**31, "threads must be a count, or 0 for every core")
-    options.backend_paths = _arguments.backend_paths(backend_paths)
-    options.input_strides = _arguments.input_strides(input_strides)
+    native = _native.LoadOptions()
+    native.signature = signature or ""
+    native.backends = _arguments.backends(backends)
+    native.threads = _arguments.count(threads, 2**31, "threads must be a count, or 0 for every core")
+    native.backend_paths = _arguments.backend_paths(backend_paths)
+    native.input_strides = _arguments.input_strides(input_strides)
+    for key, text in _arguments.options(options).items():
+        native.set_option(key, text)
     if arena_limit is not None:
-        options.arena_limit = _arguments.count(arena_limit, 2**64, "arena_limit must be a count of bytes")
+        native.arena_limit = _arguments.count(arena_limit, 2**64, "arena_limit must be a count of bytes")
     if isinstance(path, bytes | bytearray | memoryview):
-        return Model(_native.load_bytes(bytes(path), options))
-    return Model(_native.load_file(_arguments.path(path, "a model is loaded from a path or from bytes"), options))
+        return Model(_native.load_bytes(bytes(path), native))
+    return Model(_native.load_file(_arguments.path(path, "a model is loaded from a path or from bytes"), native))
 
 
 def backends(backend_paths: Sequence[Path] = ()) -> list[BackendStatus]:

@@ -33,6 +33,20 @@ inline bool agreed(const TenonStatus& status) {
   return status.code == TENON_OK;
 }
 
+/// The reason, if the plug-in declined. Throws if it failed.
+inline std::optional<std::string> refusal_in(const TenonStatus& status) {
+  if (agreed(status)) return std::nullopt;
+  return message_of(status);
+}
+
+/// The converse, for a function that gives a reason or nothing. It declines too often for an exception.
+template <class Function>
+TenonStatus guard_refusal(const Function& function) noexcept {
+  thread_local std::optional<std::string> refusal;
+  const TenonStatus status = guard([&] { refusal = function(); });
+  return status.code == TENON_OK && refusal ? TenonStatus{TENON_UNSUPPORTED, refusal->c_str()} : status;
+}
+
 /// A struct that is zero but for its size.
 template <class Struct>
 Struct blank() {

@@ -1,20 +1,26 @@
 #include "tenon/backend/buffer_table.hpp"
 
 #include <algorithm>
-#include <tuple>
+
+#include "backend/step_lifetimes.hpp"
 
 namespace tenon {
 
 using Kind = Location::Kind;
 
-BufferTable::BufferTable(const Graph& partition, const CanStride& can_stride) : aliases_(partition, can_stride) {
-  buffers_.reserve(partition.values.size());
+BufferTable::BufferTable(const Graph& partition, std::shared_ptr<TensorHandleFactory> factory,
+                         const CanStride& can_stride)
+    : partition_(&partition),
+      aliases_(partition, std::move(factory), can_stride),
+      unclaimed_makers_(partition.values.size()) {
+  buffers_.reserve(partition.values.size() + partition.nodes.size());
   for (const Value& value : partition.values) {
-    const Placement& placement = aliases_[static_cast<ValueId>(buffers_.size())];
-    buffers_.push_back({.root = placement.root,
-                        .offset = placement.offset,
-                        .bytes = value.info.byte_count(),
-                        .constant = value.constant});
+    buffers_.push_back(
+        {.root = aliases_[static_cast<ValueId>(buffers_.size())].root, .bytes = value.info.byte_count()});
+  }
+  claims_.reserve(partition.nodes.size());
+  for (const Node& node : partition.nodes) {
+    for (const ValueId output : node.outputs) unclaimed_makers_[output] = &node;
   }
   for (size_t index = 0; index < partition.inputs.size(); ++index) {
     buffers_[partition.inputs[index].value].location = {Kind::input, index};
@@ -31,9 +37,35 @@ BufferId BufferTable::add_scratch(size_t bytes) {
 
 void BufferTable::add_step(std::span<const BufferId> reads, std::span<const BufferId> writes) {
   for (const BufferId buffer : reads) touch(buffer);
-  for (const BufferId buffer : writes) touch(buffer);
+  for (const BufferId buffer : writes) {
+    touch(buffer);
+    if (buffer < partition_->values.size()) claim_makers(buffer);
+  }
   latest_reads_.assign(reads.begin(), reads.end());
   ++step_count_;
+}
+
+void BufferTable::claim_makers(ValueId value) {
+  const auto claim = [&](ValueId made) {
+    const Node* maker = unclaimed_makers_[made];
+    if (maker == nullptr) return;
+    for (const ValueId output : maker->outputs) unclaimed_makers_[output] = nullptr;
+    claiming_.push_back(maker);
+  };
+  for (claim(value); !claiming_.empty();) {
+    const Node& node = *claiming_.back();
+    claiming_.pop_back();
+    std::ranges::for_each(node.inputs, claim);
+    bool is_free = node.as<op::Concat>() != nullptr;
+    for (size_t input = 0; is_free && input < node.inputs.size(); ++input) is_free = aliases_.is_in_place(node, input);
+    if (!is_free && !is_alias(node)) claims_.emplace_back(step_count_, &node - partition_->nodes.data());
+  }
+}
+
+std::vector<StepDescription> BufferTable::steps() const {
+  std::vector<StepDescription> steps(step_count_);
+  for (const auto& [step, node] : claims_) steps[step].nodes.push_back(node);
+  return steps;
 }
 
 void BufferTable::allow_overwrite(BufferId input, BufferId output) {
@@ -65,26 +97,23 @@ void BufferTable::touch(BufferId buffer) {
   root.last_step = step_count_;
   if (root.location.kind != Kind::none) return;
   root.first_step = step_count_;
-  root.location = {root.constant ? Kind::constant : Kind::pool, constants_.size()};
-  if (root.constant) constants_.push_back(root.constant.owned());
+  const bool is_constant = root.root < partition_->values.size() && partition_->constant(root.root);
+  root.location = {is_constant ? Kind::constant : Kind::pool, constants_.size()};
+  if (is_constant) constants_.push_back(partition_->constant(root.root).owned());
 }
 
 void BufferTable::manage(MemoryGroup& memory) {
   overwrite_dead_inputs();
-  // Within a step, lifetimes open before any closes.
-  std::vector<std::tuple<int, bool, BufferId>> events;
+  std::vector<StepLifetime> lifetimes;
   for (Buffer& buffer : buffers_) {
-    buffer.constant = {};  // those that were packed are needed no more
     if (buffer.location.kind != Kind::pool || buffer.overwrites) continue;
-    buffer.handle.emplace(memory.factory(), TensorInfo{DataType::uint8, {static_cast<int64_t>(buffer.bytes)}});
-    events.emplace_back(buffer.first_step, false, buffer.root);
-    events.emplace_back(buffer.last_step, true, buffer.root);
+    buffer.handle = buffer.root < partition_->values.size()
+                        ? aliases_.handle(*partition_, buffer.root)
+                        : TensorHandle(memory.factory(), {DataType::uint8, {static_cast<int64_t>(buffer.bytes)}});
+    lifetimes.push_back({&*buffer.handle, buffer.first_step, buffer.last_step});
   }
-  std::ranges::sort(events);
-  for (const auto& [step, closes, buffer] : events) {
-    TensorHandle& handle = *buffers_[buffer].handle;
-    closes ? handle.allocate() : handle.manage(memory);
-  }
+  manage_all(lifetimes, memory);
+  partition_ = nullptr;
 }
 
 Location BufferTable::locate(BufferId buffer) const {
@@ -92,7 +121,7 @@ Location BufferTable::locate(BufferId buffer) const {
   Location location = root.location;
   if (location.kind == Kind::pool)
     location = {Kind::pool, 0, buffers_[root.overwrites.value_or(root.root)].handle->pool_offset()};
-  location.offset += buffers_[buffer].offset;
+  if (buffer != root.root) location.offset += aliases_.offset(buffer);
   return location;
 }
 

@@ -1,10 +1,12 @@
 #include "tenon/backend/host_program.hpp"
 
+#include <chrono>
+
 namespace tenon {
 
 class HostProgram::Runner final : public Executor {
  public:
-  explicit Runner(const HostProgram& program) : calls_(program.calls_), pointers_(program.operands_.size()) {
+  explicit Runner(const HostProgram& program) : program_(program), pointers_(program.operands_.size()) {
     for (size_t operand = 0; operand < pointers_.size(); ++operand) {
       const Location location = program.buffers_.locate(program.operands_[operand]);
       if (location.kind == Location::Kind::constant) {
@@ -16,12 +18,23 @@ class HostProgram::Runner final : public Executor {
   }
 
   void run(const Frame& frame) override {
-    if (std::byte* pool = address_of(frame.pool); pool != pool_) {
-      resolve(pooled_, frame);
-      pool_ = pool;
+    resolve(frame);
+    for (const Call& call : program_.calls_) call.step(pointers_.data() + call.first_operand);
+  }
+
+  std::vector<double> profile(const Frame& frame) override {
+    using Clock = std::chrono::steady_clock;
+    const std::vector<size_t> steps = program_.steps_of_calls();
+    std::vector<double> seconds(steps.empty() ? 0 : steps.back() + 1);
+    resolve(frame);
+    const size_t* step = steps.data();
+    Clock::time_point start = Clock::now();
+    for (const Call& call : program_.calls_) {
+      call.step(pointers_.data() + call.first_operand);
+      const Clock::time_point end = Clock::now();
+      seconds[*step++] += std::chrono::duration<double>(end - std::exchange(start, end)).count();
     }
-    resolve(bound_, frame);
-    for (const Call& call : calls_) call.step(pointers_.data() + call.first_operand);
+    return seconds;
   }
 
  private:
@@ -35,13 +48,21 @@ class HostProgram::Runner final : public Executor {
     return static_cast<std::byte*>(memory.native) + memory.offset;
   }
 
+  void resolve(const Frame& frame) {
+    if (std::byte* pool = address_of(frame.pool); pool != pool_) {
+      resolve(pooled_, frame);
+      pool_ = pool;
+    }
+    resolve(bound_, frame);
+  }
+
   void resolve(std::span<const Movable> operands, const Frame& frame) {
     for (const auto& [operand, location] : operands) {
       pointers_[operand] = address_of(location.handle_in(frame)) + location.offset;
     }
   }
 
-  std::span<const Call> calls_;
+  const HostProgram& program_;
   std::vector<std::byte*> pointers_;
   std::vector<Movable> pooled_;
   std::vector<Movable> bound_;
@@ -53,6 +74,33 @@ void HostProgram::add_step(std::span<const BufferId> reads, std::span<const Buff
   calls_.push_back({std::move(step), operands_.size()});
   operands_.insert(operands_.end(), reads.begin(), reads.end());
   operands_.insert(operands_.end(), writes.begin(), writes.end());
+}
+
+void HostProgram::name_kernel(KernelName name, bool is_fallback) {
+  const size_t named = kernels_.empty() ? 0 : kernels_.back().end;
+  if (named != calls_.size()) kernels_.push_back({std::move(name), calls_.size(), is_fallback});
+}
+
+std::vector<size_t> HostProgram::steps_of_calls() const {
+  std::vector<size_t> steps;
+  size_t step = 0;
+  for (; step < kernels_.size(); ++step) steps.resize(kernels_[step].end, step);
+  while (steps.size() < calls_.size()) steps.push_back(step++);
+  return steps;
+}
+
+std::vector<StepDescription> HostProgram::steps() const {
+  std::vector<StepDescription> steps;
+  steps.reserve(kernels_.size());
+  for (const Kernel& kernel : kernels_) steps.push_back({kernel.name(), {}, kernel.is_fallback});
+  const std::vector<StepDescription> calls = buffers_.steps();
+  const StepDescription* call = calls.data();
+  for (const size_t step : steps_of_calls()) {
+    if (step == steps.size()) steps.emplace_back();
+    steps[step].nodes.insert(steps[step].nodes.end(), call->nodes.begin(), call->nodes.end());
+    ++call;
+  }
+  return steps;
 }
 
 std::unique_ptr<Executor> HostProgram::instantiate() const { return std::make_unique<Runner>(*this); }

@@ -1,8 +1,11 @@
 #include "backend/loaded_backend.hpp"
 
+#include <mutex>
+
 #include "backend/abi.hpp"
 #include "backend/abi_graph.hpp"
 #include "backend/loaded_factory.hpp"
+#include "backend/step_lifetimes.hpp"
 #include "core/fail.hpp"
 
 namespace tenon::abi {
@@ -14,6 +17,10 @@ struct Plugin : TenonAbiPlugin {
 };
 
 std::string text_of(const char* text) { return text ? text : ""; }
+
+TensorHandle bytes_in(const MemoryGroup& memory, size_t count) {
+  return {memory.factory(), {DataType::uint8, {static_cast<int64_t>(count)}}};
+}
 
 class LoadedExecutor final : public Executor {
  public:
@@ -28,14 +35,12 @@ class LoadedExecutor final : public Executor {
 
   void run(const Frame& frame) override { require(plugin_.run(self_, describe(frame))); }
 
-  std::vector<StepTiming> profile(const Frame& frame) override {
+  std::vector<double> profile(const Frame& frame) override {
     if (!plugin_.profile) return Executor::profile(frame);
-    const TenonAbiTiming* given = nullptr;
+    const double* seconds = nullptr;
     size_t count = 0;
-    require(plugin_.profile(self_, describe(frame), &given, &count));
-    std::vector<StepTiming> timings;
-    for (const TenonAbiTiming& step : std::span(given, count)) timings.push_back({text_of(step.name), step.seconds});
-    return timings;
+    require(plugin_.profile(self_, describe(frame), &seconds, &count));
+    return {seconds, seconds + count};
   }
 
  private:
@@ -43,8 +48,9 @@ class LoadedExecutor final : public Executor {
     memories_.clear();
     for (const TensorHandle& handle : frame.inputs) memories_.push_back(to_abi(handle.native()));
     for (const TensorHandle& handle : frame.outputs) memories_.push_back(to_abi(handle.native()));
+    const Memory pool = frame.pool.native();
     frame_ = {sizeof(TenonAbiFrame), memories_.data(), memories_.data() + frame.inputs.size(),
-              to_abi(frame.pool.native().slice(scratch_offset_, scratch_bytes_))};
+              to_abi(pool.slice(scratch_offset_, scratch_bytes_)), to_abi(pool)};
     return &frame_;
   }
 
@@ -64,16 +70,40 @@ class LoadedExecutor final : public Executor {
 class LoadedProgram final : public Program {
  public:
   LoadedProgram(const Plugin& plugin, const TenonAbiProgram& made, MemoryGroup& memory)
-      : plugin_(plugin),
-        self_(made.self),
-        owner_(take(made.owner)),
-        scratch_(memory.factory(), {DataType::uint8, {static_cast<int64_t>(made.scratch_bytes)}}) {
+      : plugin_(plugin), self_(made.self), owner_(take(made.owner)), scratch_(bytes_in(memory, made.scratch_bytes)) {
+    if (made.buffer_count != 0 && !plugin.place) fail(ErrorCode::backend, "it declares buffers, but has no `place`");
+    std::vector<StepLifetime> lifetimes;
+    buffers_.reserve(made.buffer_count);
+    for (const auto& [first, last, byte_count] : std::span(made.buffers, made.buffer_count)) {
+      if (last < first) fail(ErrorCode::backend, "it declares a buffer from step {} to step {}", first, last);
+      lifetimes.push_back({&buffers_.emplace_back(bytes_in(memory, byte_count)), first, last});
+    }
     scratch_.manage(memory);
+    manage_all(lifetimes, memory);
     scratch_.allocate();
   }
 
   std::unique_ptr<Executor> instantiate() const override {
+    place();
     return std::make_unique<LoadedExecutor>(plugin_, self_, scratch_);
+  }
+
+  std::vector<StepDescription> steps() const override {
+    struct Listing {
+      std::vector<StepDescription> steps;
+      TenonStatus status;
+    } listing{};
+    const auto add = [](void* context, const TenonAbiStep* given) {
+      Listing& list = *static_cast<Listing*>(context);
+      const TenonAbiStep step = whole_table(*given);
+      if (list.status.code != TENON_OK) return;
+      list.status = guard([&] {
+        list.steps.push_back({text_of(step.kernel), {step.nodes, step.nodes + step.node_count}, step.is_fallback != 0});
+      });
+    };
+    if (plugin_.steps) check(plugin_.steps(self_, add, &listing));
+    check(listing.status);
+    return std::move(listing.steps);
   }
 
   std::optional<PackedConstants> save() const override {
@@ -85,10 +115,23 @@ class LoadedProgram final : public Program {
   }
 
  private:
+  void place() const {
+    const std::scoped_lock lock(mutex_);
+    if (is_placed_ || !plugin_.place) return;
+    std::vector<size_t> offsets;
+    offsets.reserve(buffers_.size());
+    for (const TensorHandle& buffer : buffers_) offsets.push_back(buffer.pool_offset());
+    check(plugin_.place(self_, offsets.data()));
+    is_placed_ = true;
+  }
+
   const Plugin& plugin_;
   void* self_;
   std::shared_ptr<void> owner_;
   TensorHandle scratch_;
+  std::vector<TensorHandle> buffers_;
+  mutable std::mutex mutex_;
+  mutable bool is_placed_ = false;
 };
 
 class LoadedBackend final : public Backend {
@@ -99,16 +142,16 @@ class LoadedBackend final : public Backend {
       factories_.push_back(load_factory(table));
     }
     if (factories_.empty()) factories_.push_back(host_factory());
+    for (const char* key : std::span(made.option_keys, made.option_key_count)) option_keys_.push_back(text_of(key));
   }
 
   std::string device() const override { return device_; }
+  std::vector<std::string> option_keys() const override { return option_keys_; }
   std::shared_ptr<TensorHandleFactory> factory() const override { return factories_.front(); }
   std::vector<std::shared_ptr<TensorHandleFactory>> factories() const override { return factories_; }
 
   std::optional<std::string> refusal(const Graph& graph, const Node& node) const override try {
-    const TenonStatus status = plugin_.claim(self_, AbiGraph(graph).node(node));
-    if (agreed(status)) return std::nullopt;
-    return message_of(status);
+    return refusal_in(plugin_.claim(self_, AbiGraph(graph).node(node)));
   } catch (const Error& error) {
     if (error.code() == ErrorCode::unsupported) return error.what();
     fail_in(fmt::format("the backend \"{}\" failed on {}", plugin_.id, describe(node)), error);
@@ -149,13 +192,20 @@ class LoadedBackend final : public Backend {
   void* self_;
   std::shared_ptr<void> owner_;
   std::string device_;
+  std::vector<std::string> option_keys_;
   std::vector<std::shared_ptr<TensorHandleFactory>> factories_;
 };
 
 }  // namespace
 
 std::unique_ptr<Backend> start_plugin(const TenonAbiPlugin& plugin, std::string id, const BackendOptions& options) {
-  const TenonAbiOptions given{sizeof(TenonAbiOptions), options.threads};
+  std::vector<TenonOption> own;
+  for (const auto& [key, value] : options.own) {
+    const auto* text = std::get_if<std::string>(&value);
+    own.push_back(
+        {key.c_str(), text ? text->c_str() : nullptr, text ? nullptr : std::get<NativeObject>(value).pointer});
+  }
+  const TenonAbiOptions given{sizeof(TenonAbiOptions), options.threads, own.size(), own.data()};
   auto made = blank<TenonAbiBackend>();
   check(plugin.start(&given, &made));
   return std::make_unique<LoadedBackend>(Plugin{plugin, std::move(id)}, made);

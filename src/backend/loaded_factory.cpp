@@ -19,7 +19,9 @@ class LoadedFactory final : public TensorHandleFactory, public std::enable_share
   void* context() const override { return table_.context; }
 
   FactoryTraits traits() const override {
-    FactoryTraits traits{.sub_tensors = table_.sub_tensors != 0, .mapping = table_.map != nullptr};
+    FactoryTraits traits{.sub_tensors = table_.sub_tensors != 0,
+                         .mapping = table_.map != nullptr,
+                         .async_mapping = table_.map != nullptr && table_.map_async != nullptr};
     traits.imports.bits = table_.imports;
     traits.exports.bits = table_.exports;
     return traits;
@@ -36,8 +38,22 @@ class LoadedFactory final : public TensorHandleFactory, public std::enable_share
     const TenonAbiMemory range = to_abi(memory);
     void* mapped = nullptr;
     check(table_.map(table_.self, &range, to_abi(access), &mapped));
-    if (!mapped) fail(ErrorCode::backend, "\"{}\" mapped its memory to a null pointer", id_);
-    return static_cast<std::byte*>(mapped);
+    return checked(mapped);
+  }
+
+  StartedMapping map_async(const Memory& memory, Access access) override {
+    if (!table_.map_async) return TensorHandleFactory::map_async(memory, access);
+    const TenonAbiMemory range = to_abi(memory);
+    void* mapped = nullptr;
+    auto fence = blank<TenonAbiFence>();
+    check(table_.map_async(table_.self, &range, to_abi(access), &mapped, &fence));
+    const auto wait = [fence, owner = take(fence.owner)](bool block) {
+      int32_t done = 0;
+      check(fence.wait(fence.self, block ? 1 : 0, &done));
+      return done != 0;
+    };
+    if (!fence.wait) fail(ErrorCode::backend, "\"{}\" gave a fence without its wait", id_);
+    return {checked(mapped), wait};
   }
 
   void unmap(const Memory& memory, std::byte* mapped) noexcept override {
@@ -57,6 +73,12 @@ class LoadedFactory final : public TensorHandleFactory, public std::enable_share
 
   void finish() override {
     if (table_.finish) check(table_.finish(table_.self));
+  }
+
+  std::optional<std::string> import_refusal(const ExternalMemory& external) const override {
+    if (!table_.can_import) return std::nullopt;
+    const TenonExternalMemory outside = to_abi(external);
+    return refusal_in(table_.can_import(table_.self, &outside));
   }
 
   Memory import(const ExternalMemory& external) override {
@@ -84,6 +106,11 @@ class LoadedFactory final : public TensorHandleFactory, public std::enable_share
   }
 
  private:
+  std::byte* checked(void* mapped) const {
+    if (!mapped) fail(ErrorCode::backend, "\"{}\" mapped its memory to a null pointer", id_);
+    return static_cast<std::byte*>(mapped);
+  }
+
   Memory own(const TenonAbiMemory& given, size_t wanted) {
     const auto release = [factory = shared_from_this(), given](void* /*token*/) {
       factory->table_.release(factory->table_.self, &given);

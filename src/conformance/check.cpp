@@ -155,8 +155,7 @@ Contents run(Executor& executor, const Stage& stage, bool profiled = false) {
   bracket(&TensorHandle::begin_use);
   if (!profiled) {
     executor.run(frame);
-  } else if (std::ranges::any_of(executor.profile(frame),
-                                 [](const StepTiming& step) { return !(step.seconds >= 0); })) {
+  } else if (std::ranges::any_of(executor.profile(frame), [](double seconds) { return !(seconds >= 0); })) {
     fail(ErrorCode::backend, "a step's time is negative, or no number");
   }
   bracket(&TensorHandle::end_use);

@@ -144,8 +144,14 @@ bool run_claimed(Backend& backend, const Setting& setting) {
 
 /// The host reads and writes the outside buffer itself, so an import that is a copy gives wrong results.
 bool run_imported(Backend& backend, const Factory& factory, const ExternalMemory& probe) {
-  const TensorHandle handle(factory, {DataType::uint8, {page}});
-  return handle.can_import(probe) && run_claimed(backend, {.factory = factory, .imported = probe.source});
+  TensorHandle handle(factory, {DataType::uint8, {page}});
+  try {
+    handle.import(probe);
+    handle.unimport();
+  } catch (const Error&) {
+    return false;  // Its driver may take a real dma-buf, and no stand-in for one.
+  }
+  return run_claimed(backend, {.factory = factory, .imported = probe.source});
 }
 
 bool import_host(Backend& backend, const Factory& factory) {

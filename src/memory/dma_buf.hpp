@@ -3,17 +3,23 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
+#include <string>
 #include <utility>
 
 #include "tenon/memory/factory.hpp"
 
 namespace tenon {
 
+/// Why the range is not one of a buffer.
+std::optional<std::string> dma_buf_refusal(const ExternalMemory& memory);
+/// Why `map_dma_buf` would fail for a range that is.
+std::optional<std::string> mapping_refusal(const ExternalMemory& memory);
+
 /// A descriptor of our own for the caller's buffer.
 class DmaBuf {
  public:
-  /// Throws unless the range lies within the buffer.
-  explicit DmaBuf(const ExternalMemory& memory);
+  explicit DmaBuf(int descriptor);
   DmaBuf(const DmaBuf&) = delete;
   DmaBuf& operator=(const DmaBuf&) = delete;
   ~DmaBuf();

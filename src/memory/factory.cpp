@@ -28,6 +28,10 @@ class HostFactory final : public TensorHandleFactory {
 
   void unmap(const Memory& /*memory*/, std::byte* /*mapped*/) noexcept override {}
 
+  std::optional<std::string> import_refusal(const ExternalMemory& external) const override {
+    return external.source == MemorySource::dma_buf ? mapping_refusal(external) : std::nullopt;
+  }
+
   Memory import(const ExternalMemory& external) override {
     if (external.source == MemorySource::dma_buf) return map_dma_buf(external);
     return {external.object, external.offset, external.size};
@@ -47,6 +51,10 @@ class HostFactory final : public TensorHandleFactory {
 };
 
 }  // namespace
+
+StartedMapping TensorHandleFactory::map_async(const Memory& /*memory*/, Access /*access*/) {
+  fail(ErrorCode::backend, "\"{}\" declares that it maps without blocking, but does not", id());
+}
 
 void TensorHandleFactory::write(const Memory& memory, const std::byte* from) {
   std::byte* mapped = map(memory, Access::write);

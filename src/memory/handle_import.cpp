@@ -31,46 +31,68 @@ struct Loan {
   TensorHandle::Release release;
 };
 
-}  // namespace
-
-Backing TensorHandle::State::try_import(ExternalMemory memory, std::span<const int64_t> layout, Release release) const {
-  require_independent("import memory");
-  if (!factory->traits().imports.contains(memory.source)) {
-    misuse(fmt::format("is in \"{}\" memory, which cannot import {} memory", factory->id(), to_string(memory.source)));
-  }
-  const size_t needed = checked_extent(info, layout);
-  if (children != 0 && !std::ranges::equal(layout, strides))
-    misuse("has sub-tensors or views, so its strides must stay");
-  if (memory.size < needed) misuse(fmt::format("needs {} bytes, not {}", needed, memory.size));
-  if (memory.offset > std::numeric_limits<size_t>::max() / 2) misuse("cannot start at such an offset");
-  if (!has_descriptor(memory.source) && memory.object == nullptr && needed != 0) misuse("cannot import a null pointer");
-  memory.size = needed;
-
+/// A dma-buf's space is not known before it is opened.
+Address address_of(const ExternalMemory& memory) {
   const auto object = reinterpret_cast<uintptr_t>(memory.object);
-  const bool is_pointer = memory.source == MemorySource::host;
-  Address address = is_pointer ? Address{{}, object + memory.offset} : Address{{0, object}, memory.offset};
-  if (address.position % alignment != 0) misuse("needs memory that is aligned to its element's size");
+  return memory.source == MemorySource::host ? Address{{}, object + memory.offset}
+                                             : Address{{0, object}, memory.offset};
+}
 
+Backing borrow(const std::shared_ptr<TensorHandleFactory>& factory, ExternalMemory memory,
+               TensorHandle::Release release) {
+  Address address = address_of(memory);
   // A plain pointer needs no loan, so that binding one allocates nothing.
   const std::shared_ptr<Loan> loan = release || has_descriptor(memory.source) ? std::make_shared<Loan>() : nullptr;
   if (has_descriptor(memory.source)) {
-    memory.descriptor = loan->buffer.emplace(memory).descriptor();
+    memory.descriptor = loan->buffer.emplace(memory.descriptor).descriptor();
     address.space = loan->buffer->identity();
   }
-  Memory imported = needed == 0 ? Memory{} : factory->import(memory);
+  Memory imported = memory.size == 0 ? Memory{} : factory->import(memory);
   if (loan) {
     loan->factory = factory;
     loan->imported = std::move(imported.owner);
     loan->release = std::move(release);
     imported.owner = {loan, loan->imported.get()};
   }
-  return {std::move(imported), address, memory, needed != 0 && !(is_pointer && factory == host_factory())};
+  const bool is_plain = memory.source == MemorySource::host && factory == host_factory();
+  return {std::move(imported), address, memory, memory.size != 0 && !is_plain};
+}
+
+}  // namespace
+
+std::span<const int64_t> TensorHandle::State::import_layout(std::span<const int64_t> given) const {
+  if (!given.empty()) return given;
+  return made_strides.empty() ? strides : made_strides;
+}
+
+std::optional<std::string> TensorHandle::State::import_refusal(ExternalMemory memory, std::span<const int64_t> layout,
+                                                               size_t needed) const {
+  if (!factory->traits().imports.contains(memory.source)) {
+    return complaint(
+        fmt::format("is in \"{}\" memory, which cannot import {} memory", factory->id(), to_string(memory.source)));
+  }
+  if (children != 0 && !std::ranges::equal(layout, strides)) {
+    return complaint("has sub-tensors or views, so its strides must stay");
+  }
+  if (memory.size < needed) return complaint(fmt::format("needs {} bytes, not {}", needed, memory.size));
+  if (memory.offset > std::numeric_limits<size_t>::max() / 2) return complaint("cannot start at such an offset");
+  if (!has_descriptor(memory.source) && memory.object == nullptr && needed != 0) {
+    return complaint("cannot import a null pointer");
+  }
+  if (address_of(memory).position % alignment != 0) {
+    return complaint("needs memory that is aligned to its element's size");
+  }
+  memory.size = needed;
+  if (has_descriptor(memory.source)) {
+    if (std::optional<std::string> reason = dma_buf_refusal(memory)) return reason;
+  }
+  return needed == 0 ? std::nullopt : factory->import_refusal(memory);
 }
 
 std::optional<ExternalMemory> TensorHandle::State::origin() const {
   std::optional<ExternalMemory> part = backed().origin;
   if (part) {
-    part->offset += offset;
+    part->offset += backed().start + offset;
     part->size = extent;
   }
   return part;
@@ -83,19 +105,29 @@ MemorySources TensorHandle::import_sources() const {
 std::optional<std::string> TensorHandle::import_refusal(const ExternalMemory& memory,
                                                         std::span<const int64_t> strides) const {
   try {
-    state_->try_import(memory, strides.empty() ? state_->made_strides : strides, {});
-    return std::nullopt;
-  } catch (const Error& error) {
-    return error.what();
+    state_->require_independent("import memory");
+    const std::span<const int64_t> layout = state_->import_layout(strides);
+    return state_->import_refusal(memory, layout, checked_extent(info(), layout));
+  } catch (const Error& misuse) {
+    return misuse.what();
   }
 }
 
 void TensorHandle::import(const ExternalMemory& memory, std::span<const int64_t> strides, Release release) {
-  const std::span<const int64_t> layout = strides.empty() ? state_->made_strides : strides;
-  std::optional<Backing> backing = state_->try_import(memory, layout, std::move(release));
-  if (layout.data() != state_->strides.data()) std::ranges::copy(layout, state_->strides.begin());
-  state_->extent = backing->origin->size;
-  std::swap(state_->backing, backing);  // so that the earlier memory's callback finds the handle in order
+  State& state = *state_;
+  state.require_independent("import memory");
+  const std::span<const int64_t> layout = state.import_layout(strides);
+  const bool keeps_layout = layout.data() == state.strides.data();
+  ExternalMemory range = memory;
+  range.size = keeps_layout ? state.extent : checked_extent(info(), layout);
+  if (const std::optional<std::string> reason = state.import_refusal(memory, layout, range.size)) {
+    throw Error(ErrorCode::invalid_argument, *reason);
+  }
+  if (!keeps_layout && state.made_strides.empty()) state.made_strides = state.strides;
+  std::optional<Backing> backing = borrow(state.factory, range, std::move(release));
+  if (!keeps_layout) std::ranges::copy(layout, state.strides.begin());
+  state.extent = range.size;
+  std::swap(state.backing, backing);  // so that the earlier memory's callback finds the handle in order
 }
 
 void TensorHandle::unimport() {

@@ -22,6 +22,7 @@ struct Backing {
   Address address;
   std::optional<ExternalMemory> origin = {};  ///< if it is imported
   bool needs_bracket = false;                 ///< whether `begin_use` has anything to do
+  size_t start = 0;                           ///< of `memory` in the origin
 };
 
 struct TensorHandle::State {
@@ -37,6 +38,7 @@ struct TensorHandle::State {
   State& operator=(const State&) = delete;
   ~State();
 
+  std::string complaint(std::string_view what) const;
   [[noreturn]] void misuse(std::string_view what) const;
   /// Throws for a sub-tensor, a view or a managed handle, whose memory is not its own affair.
   void require_independent(std::string_view action) const;
@@ -55,15 +57,18 @@ struct TensorHandle::State {
   /// Throws unless the host may access the tensor in this way.
   void require_host_access(Access access) const;
 
-  /// Imports without changing the handle.
-  Backing try_import(ExternalMemory memory, std::span<const int64_t> layout, Release release) const;
+  /// The strides that an import has if it brings these.
+  std::span<const int64_t> import_layout(std::span<const int64_t> given) const;
+  /// Why it cannot import `memory` for a layout of `needed` bytes.
+  std::optional<std::string> import_refusal(ExternalMemory memory, std::span<const int64_t> layout,
+                                            size_t needed) const;
 
   std::shared_ptr<TensorHandleFactory> factory;
   TensorInfo info;
   size_t byte_count;
   size_t extent;
-  Strides made_strides;
-  Strides strides;  // an import may bring its own
+  Strides strides;
+  Strides made_strides;  // kept once an import has brought others
 
   std::optional<Backing> backing;
   std::optional<Managed> managed;

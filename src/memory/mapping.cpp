@@ -6,6 +6,14 @@
 #include "memory/handle_state.hpp"
 
 namespace tenon {
+namespace {
+
+/// The padding may be another tensor.
+Access sparing_padding(const TensorHandle& handle, Access access) {
+  return access == Access::write && !handle.is_dense() ? Access::read_write : access;
+}
+
+}  // namespace
 
 Mapping::Mapping(std::shared_ptr<TensorHandleFactory> factory, Memory memory, Access access,
                  const std::optional<ExternalMemory>& origin, std::shared_ptr<const void> user)
@@ -18,6 +26,10 @@ Mapping::Mapping(std::shared_ptr<TensorHandleFactory> factory, Memory memory, Ac
   if (origin_) factory_->begin_use(memory_, *origin_, access_);
   data_ = factory_->map(memory_, access_);
 }
+
+Mapping::Mapping(std::shared_ptr<TensorHandleFactory> factory, Memory memory, std::byte* mapped,
+                 std::shared_ptr<const void> user)
+    : factory_(std::move(factory)), user_(std::move(user)), memory_(std::move(memory)), data_(mapped) {}
 
 Mapping::~Mapping() {
   if (!factory_ || memory_.size == 0) return;
@@ -41,7 +53,7 @@ void TensorHandle::State::require_host_access(Access access) const {
 
 Mapping TensorHandle::map(Access access) const {
   state_->require_host_access(access);
-  if (access == Access::write && !is_dense()) access = Access::read_write;  // the padding may be another tensor
+  access = sparing_padding(*this, access);
   if (!state_->is_host_visible()) {
     if (!factory()->traits().mapping) {
       fail(ErrorCode::unsupported, "\"{}\" memory cannot be mapped; use copy_from and copy_to", factory()->id());
@@ -56,24 +68,44 @@ Mapping TensorHandle::map(Access access) const {
 }
 
 struct PendingMapping::State {
-  std::future<Mapping> mapping;
+  std::optional<Mapping> started = {};  // by the factory
+  std::function<bool(bool block)> wait = {};
+  std::future<Mapping> later = {};  // otherwise
 };
 
 PendingMapping::PendingMapping(std::unique_ptr<State> state) : state_(std::move(state)) {}
 PendingMapping::PendingMapping(PendingMapping&&) noexcept = default;
-PendingMapping::~PendingMapping() = default;
+
+PendingMapping::~PendingMapping() {
+  try {
+    if (state_ && state_->started) state_->wait(true);
+  } catch (...) {  // NOLINT(bugprone-empty-catch): nobody wants the bytes any more
+  }
+}
 
 bool PendingMapping::ready() const {
-  return !state_ || state_->mapping.wait_for(std::chrono::seconds(0)) != std::future_status::timeout;
+  if (!state_) return true;
+  if (state_->started) return state_->wait(false);
+  return state_->later.wait_for(std::chrono::seconds(0)) != std::future_status::timeout;
 }
 
 Mapping PendingMapping::wait() {
   if (!state_) fail(ErrorCode::invalid_argument, "the mapping has been handed over already");
-  return std::exchange(state_, nullptr)->mapping.get();
+  const std::unique_ptr<State> state = std::move(state_);
+  if (!state->started) return state->later.get();
+  state->wait(true);
+  return std::move(*state->started);
 }
 
 PendingMapping TensorHandle::map_async(Access access) const {
   state_->require_host_access(access);
+  auto pending = std::make_unique<PendingMapping::State>();
+  if (factory()->traits().async_mapping && !state_->is_host_visible() && extent() != 0) {
+    StartedMapping started = factory()->map_async(native(), sparing_padding(*this, access));
+    pending->started.emplace(Mapping(factory(), native(), started.bytes, state_));
+    pending->wait = std::move(started.wait);
+    return PendingMapping(std::move(pending));
+  }
   // The waiting thread gets a handle of its own, so that the caller stays free to change this one.
   const auto snapshot = std::make_shared<State>(factory(), info(), strides());
   snapshot->backing = state_->backed();
@@ -82,9 +114,9 @@ PendingMapping TensorHandle::map_async(Access access) const {
   ++state_->children;
   const bool may_wait = factory() != host_factory() || snapshot->backing->needs_bracket;
   try {
-    return PendingMapping(std::make_unique<PendingMapping::State>(
-        PendingMapping::State{std::async(may_wait ? std::launch::async : std::launch::deferred,
-                                         [handle = TensorHandle(snapshot), access] { return handle.map(access); })}));
+    pending->later = std::async(may_wait ? std::launch::async : std::launch::deferred,
+                                [handle = TensorHandle(snapshot), access] { return handle.map(access); });
+    return PendingMapping(std::move(pending));
   } catch (const std::system_error& error) {
     fail(ErrorCode::backend, "cannot start a thread to wait for the device: {}", error.what());
   }

@@ -23,18 +23,25 @@ TensorHandle::State::State(std::shared_ptr<TensorHandleFactory> maker, TensorInf
     : factory(std::move(maker)),
       info(std::move(tensor)),
       byte_count(info.byte_count()),
-      extent(checked_extent(info, layout)),
-      made_strides(layout.empty() ? dense_byte_strides(info) : Strides(layout.begin(), layout.end())),
-      strides(made_strides) {
+      extent(layout.empty() ? byte_count : checked_extent(info, layout)),
+      strides(layout.empty() ? dense_byte_strides(info) : Strides(layout.begin(), layout.end())) {
   if (!factory) fail(ErrorCode::invalid_argument, "a tensor handle needs a factory");
 }
 
+// In a loop, since a model may nest windows deeper than the stack would allow.
 TensorHandle::State::~State() {
-  if (parent) --parent->children;
+  for (std::shared_ptr<State> above = std::move(parent); above;) {
+    --above->children;
+    above = above.use_count() == 1 ? std::move(above->parent) : nullptr;
+  }
+}
+
+std::string TensorHandle::State::complaint(std::string_view what) const {
+  return fmt::format("the handle for {} {}", to_string(info), what);
 }
 
 void TensorHandle::State::misuse(std::string_view what) const {
-  fail(ErrorCode::invalid_argument, "the handle for {} {}", to_string(info), what);
+  throw Error(ErrorCode::invalid_argument, complaint(what));
 }
 
 void TensorHandle::State::require_independent(std::string_view action) const {
@@ -78,6 +85,7 @@ void TensorHandle::manage(MemoryGroup& group) {
   if (has_memory()) state_->misuse("has memory already; free it first");
   if (group.factory() != factory()) state_->misuse("is from another factory than the group");
   if (group.planned_) state_->misuse("cannot join a group that is planned");
+  if (!group.clock_) group.clock_ = std::make_shared<int64_t>(0);
   group.handles_.push_back(*this);
   state_->managed = {group.clock_, (*group.clock_)++};
 }
@@ -181,6 +189,7 @@ std::optional<TensorHandle> TensorHandle::parent() const {
 }
 
 bool TensorHandle::is_sub_tensor() const { return state_->is_window; }
+size_t TensorHandle::offset() const { return state_->offset; }
 
 size_t TensorHandle::pool_offset() const {
   if (!state_->managed || !state_->managed->offset) state_->misuse("is not in a planned group");
@@ -188,7 +197,8 @@ size_t TensorHandle::pool_offset() const {
 }
 
 TensorHandle TensorHandle::placed_in(const TensorHandle& pool) const {
-  if (pool.factory() != factory()) state_->misuse("has no place in a pool of another factory");
+  const bool is_imported = pool.has_memory() && pool.state_->backed().origin;
+  if (pool.factory() != factory() && !is_imported) state_->misuse("has no place in a pool of another factory");
   return pool.view_at(pool_offset(), info(), strides());
 }
 

@@ -4,7 +4,9 @@
 #include "runtime/arena_state.hpp"
 
 namespace tenon {
+namespace {
 
+/// A handle of `factory` to the same bytes as `tensor`.
 TensorHandle import_into(const std::shared_ptr<TensorHandleFactory>& factory, const TensorHandle& tensor) {
   const std::optional<MemorySource> source = common_source(*tensor.factory(), tensor.export_sources(), *factory);
   if (!source) {
@@ -16,6 +18,8 @@ TensorHandle import_into(const std::shared_ptr<TensorHandleFactory>& factory, co
   return imported;
 }
 
+}  // namespace
+
 Arena::State::Turn::Turn(State& arena) : arena_(arena) {
   if (arena.busy_.exchange(true, std::memory_order_acquire)) {
     fail(ErrorCode::invalid_argument, "the arena is in use; sessions that share one must take turns");
@@ -24,7 +28,7 @@ Arena::State::Turn::Turn(State& arena) : arena_(arena) {
 
 size_t Arena::State::bytes() const {
   size_t total = 0;
-  for (const Pool& pool : pools_) total += pool.handles.front().extent();
+  for (const Pool& pool : pools_) total += pool.group.pool_bytes();
   return total;
 }
 
@@ -32,7 +36,7 @@ void Arena::State::reserve(const Plan& plan) {
   size_t growth = 0;
   for (const auto& [kind, group] : plan.pools) {
     const auto held = std::ranges::find(pools_, kind, &Pool::kind);
-    if (held != pools_.end() && held->handles.front().extent() >= group.pool_bytes()) continue;
+    if (held != pools_.end() && held->group.pool_bytes() >= group.pool_bytes()) continue;
     if (held != pools_.end()) free(held);
     growth += group.pool_bytes();
   }
@@ -40,23 +44,25 @@ void Arena::State::reserve(const Plan& plan) {
   if (growth != 0 && bytes() + growth > plan.arena_limit) release();
   for (const auto& [kind, group] : plan.pools) {
     if (std::ranges::count(pools_, kind, &Pool::kind) != 0) continue;
-    TensorHandle pool(kind.factory, {DataType::uint8, {static_cast<int64_t>(group.pool_bytes())}});
-    kind.allocator ? pool.allocate(kind.allocator) : pool.allocate();
-    pools_.push_back({kind, {pool}});
+    MemoryGroup twin = group.twin();
+    twin.acquire(kind.allocator);
+    pools_.push_back({kind, std::move(twin)});
   }
 }
 
 TensorHandle Arena::State::pool(const MemoryKind& kind, const std::shared_ptr<TensorHandleFactory>& factory) {
+  Pool& pool = *std::ranges::find(pools_, kind, &Pool::kind);
+  if (factory == kind.factory) return pool.group.pool();
   // One import of the whole pool, since OpenCL leaves imports that overlap undefined.
-  std::vector<TensorHandle>& handles = std::ranges::find(pools_, kind, &Pool::kind)->handles;
-  const auto known = std::ranges::find(handles, factory, &TensorHandle::factory);
-  return known != handles.end() ? *known : handles.emplace_back(import_into(factory, handles.front()));
+  const auto known = std::ranges::find(pool.imports, factory, &TensorHandle::factory);
+  return known != pool.imports.end() ? *known : pool.imports.emplace_back(import_into(factory, pool.group.pool()));
 }
 
 void Arena::State::free(std::vector<Pool>::iterator pool) {
   ++generation_;
   // Idle sessions still have views of these, so dropping ours would free nothing.
-  for (TensorHandle& handle : pool->handles) handle.free();
+  for (TensorHandle& handle : pool->imports) handle.free();
+  pool->group.release();
   pools_.erase(pool);
 }
 

@@ -37,7 +37,8 @@ class Arena::State {
  private:
   struct Pool {
     MemoryKind kind;
-    std::vector<TensorHandle> handles;  // the pool itself, and then its imports
+    MemoryGroup group;  // the twin of a plan's, acquired
+    std::vector<TensorHandle> imports = {};
   };
 
   void free(std::vector<Pool>::iterator pool);
@@ -46,8 +47,5 @@ class Arena::State {
   uint64_t generation_ = 0;
   std::atomic<bool> busy_ = false;
 };
-
-/// A handle of `factory` to the same bytes as `tensor`. Throws, with the reason, if there can be none.
-TensorHandle import_into(const std::shared_ptr<TensorHandleFactory>& factory, const TensorHandle& tensor);
 
 }  // namespace tenon

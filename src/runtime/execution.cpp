@@ -1,10 +1,12 @@
 #include "runtime/execution.hpp"
 
 #include <algorithm>
+#include <chrono>
 #include <exception>
 
 #include "core/fail.hpp"
 #include "runtime/arena_state.hpp"
+#include "runtime/profiler.hpp"
 #include "runtime/specs.hpp"
 
 namespace tenon {
@@ -45,10 +47,14 @@ bool same_layout(const TensorHandle& first, const TensorHandle& second) {
   return first.is_dense() ? second.is_dense() : has_strides(first, second.strides());
 }
 
-size_t copy(const TensorHandle& from, const TensorHandle& to) {
+const TensorHandle* copy(const TensorHandle& from, const TensorHandle& to) {
   if (from.byte_count() != 0) to.copy_from(from);
-  return from.byte_count();
+  return &to;
 }
+
+using Clock = std::chrono::steady_clock;
+
+double seconds_since(Clock::time_point start) { return std::chrono::duration<double>(Clock::now() - start).count(); }
 
 }  // namespace
 
@@ -81,6 +87,11 @@ void Execution::add_runner(const Plan::Run& run) {
   };
   fill(runner.inputs, run.inputs, Access::read);
   fill(runner.outputs, run.outputs, Access::write);
+  if (const MemoryKind& kind = plan_->pools[run.pool].kind; kind.allocator || !kind.factory->traits().async_mapping)
+    return;
+  for (const size_t index : run.outputs) {
+    if (plan_->slots[index].binding) runner.fetchable.push_back(index);
+  }
 }
 
 void Execution::lay_out() {
@@ -95,7 +106,7 @@ void Execution::lay_out() {
     if (!home) continue;
     const TensorHandle& place = plan_->slots[*home].layout;
     const TensorHandle pool = arena.pool(plan_->pools[plan_->pool_of(place.factory())].kind, layout.factory());
-    slots_[index].handle = pool.view_at(place.pool_offset(), layout.info(), layout.strides());
+    slots_[index].handle = place.placed_in(pool);
     for (TensorHandle* user : slots_[index].users) *user = slots_[index].handle;
   }
   generation_ = arena.generation();
@@ -119,7 +130,7 @@ void Execution::check_bindings(std::span<const TensorHandle> bound) const {
 }
 
 /// The binding's memory as the slot's factory sees it, if it can.
-std::optional<TensorHandle> Execution::share(size_t index, std::span<const TensorHandle> bound) const {
+std::optional<TensorHandle> Execution::share(size_t index, std::span<const TensorHandle> bound) {
   const Plan::Slot& slot = plan_->slots[index];
   const TensorHandle& given = bound[*slot.binding];
   const std::shared_ptr<TensorHandleFactory>& factory = slot.layout.factory();
@@ -146,10 +157,15 @@ std::optional<TensorHandle> Execution::share(size_t index, std::span<const Tenso
   if (source == MemorySource::host && factory != host_factory() && std::ranges::any_of(bound_slots_, is_imported_too)) {
     return decline("it overlaps another input, and a device cannot import the same bytes twice");
   }
-  // Asking `can_import` first would import twice on every run.
+  std::optional<TensorHandle>& import = slots_[index].import;
+  if (!import) import.emplace(factory, slot.layout.info());
   try {
-    return import_into(factory, given);
-  } catch (const Error& error) {
+    const ExportedMemory offer = given.export_memory(*source);
+    // Where a copy is forbidden, the import's own error gives the reason.
+    if (!forbid_copies_ && !import->can_import(offer.memory, offer.strides)) return std::nullopt;
+    import->import(offer.memory, offer.strides, [kept = offer.owner] {});
+    return import;
+  } catch (const Error& error) {  // a driver may refuse what its factory saw no fault in
     return decline(error.what());
   }
 }
@@ -169,45 +185,78 @@ void Execution::detach() noexcept {
     Slot& slot = slots_[index];
     if (!std::exchange(slot.in_place, false)) continue;
     for (TensorHandle* user : slot.users) *user = slot.handle;
+    if (slot.import) slot.import->free();
   }
 }
 
-void Execution::run_partition(const Runner& runner, const TensorHandle& pool) const {
+std::vector<double> Execution::run_partition(const Runner& runner, const TensorHandle& pool, bool is_timed) {
   for (TensorHandleFactory* factory : runner.awaited) factory->finish();
   FirstError error;
   size_t begun = 0;
+  std::vector<double> seconds;
   error.attempt([&] {
     for (; begun < runner.brackets.size(); ++begun)
       runner.brackets[begun].handle->begin_use(runner.brackets[begun].access);
-    runner.executor->run({runner.inputs, runner.outputs, pool});
+    const Frame frame{runner.inputs, runner.outputs, pool};
+    is_timed ? void(seconds = runner.executor->profile(frame)) : runner.executor->run(frame);
   });
   while (begun-- > 0) error.attempt([&] { runner.brackets[begun].handle->end_use(runner.brackets[begun].access); });
   error.rethrow();
+  return seconds;
 }
 
-size_t Execution::run_steps(std::span<const TensorHandle> bound) {
+// A blocking read of each output would go to the device and back once for each.
+void Execution::start_fetches(const Runner& runner, std::span<const TensorHandle> bound) {
+  const auto leaves_device = [&](size_t index) {
+    const Slot& slot = slots_[index];
+    return !slot.in_place && slot.handle.byte_count() != 0 &&
+           bound[*plan_->slots[index].binding].factory() != slot.handle.factory();
+  };
+  if (std::ranges::count_if(runner.fetchable, leaves_device) < 2) return;
+  for (const size_t index : runner.fetchable) {
+    if (leaves_device(index)) slots_[index].fetch.emplace(slots_[index].handle.map_async(Access::read));
+  }
+}
+
+const TensorHandle* Execution::move_tensor(const Plan::Step& step, std::span<const TensorHandle> bound) {
+  if (const auto* between = std::get_if<Plan::Copy>(&step)) {
+    return copy(slots_[between->from].handle, slots_[between->to].handle);
+  }
+  const auto [index, access] = std::get<Plan::Exchange>(step);
+  Slot& slot = slots_[index];
+  const TensorHandle& given = bound[*plan_->slots[index].binding];
+  if (slot.fetch) {
+    given.copy_from(slot.fetch->wait().bytes());
+    return &given;
+  }
+  if (!slot.in_place) return access == Access::read ? copy(given, slot.handle) : copy(slot.handle, given);
+  // It may be an output that an earlier partition is still writing.
+  if (access == Access::read && given.factory() != slot.handle.factory()) given.factory()->finish();
+  return nullptr;
+}
+
+size_t Execution::run_steps(std::span<const TensorHandle> bound, Profiler* profiler) {
   size_t bytes_copied = 0;
   const Runner* runner = runners_.data();
-  for (const Plan::Step& step : plan_->steps) {
+  for (size_t index = 0; index < plan_->steps.size(); ++index) {
+    const Plan::Step& step = plan_->steps[index];
+    const Clock::time_point start = profiler != nullptr ? Clock::now() : Clock::time_point();
     if (const auto* run = std::get_if<Plan::Run>(&step)) {
-      run_partition(*runner++, pools_[run->pool]);
-    } else if (const auto* between = std::get_if<Plan::Copy>(&step)) {
-      bytes_copied += copy(slots_[between->from].handle, slots_[between->to].handle);
-    } else {
-      const auto [index, access] = std::get<Plan::Exchange>(step);
-      const Slot& slot = slots_[index];
-      const TensorHandle& given = bound[*plan_->slots[index].binding];
-      if (!slot.in_place) {
-        bytes_copied += access == Access::read ? copy(given, slot.handle) : copy(slot.handle, given);
-      } else if (access == Access::read && given.factory() != slot.handle.factory()) {
-        given.factory()->finish();  // it may be an output that an earlier partition is still writing
+      const std::vector<double> seconds = run_partition(*runner, pools_[run->pool], profiler != nullptr);
+      if (profiler != nullptr) {
+        pools_[run->pool].factory()->finish();
+        profiler->add_partition(plan_, index, seconds, seconds_since(start));
       }
+      start_fetches(*runner++, bound);
+    } else if (const TensorHandle* copied = move_tensor(step, bound)) {
+      bytes_copied += copied->byte_count();
+      if (profiler != nullptr) profiler->add_copy(plan_, index, copied->info(), seconds_since(start));
     }
   }
   return bytes_copied;
 }
 
-size_t Execution::run(std::span<const TensorHandle> bound) {
+size_t Execution::run(std::span<const TensorHandle> bound, Profiler* profiler) {
   const Arena::State::Turn turn(arena_.state());
   check_bindings(bound);
   if (generation_ != arena_.state().generation()) lay_out();
@@ -215,8 +264,9 @@ size_t Execution::run(std::span<const TensorHandle> bound) {
   FirstError error;
   error.attempt([&] {
     for (const size_t index : bound_slots_) attach(index, bound);
-    bytes_copied = run_steps(bound);
+    bytes_copied = run_steps(bound, profiler);
   });
+  for (const size_t index : bound_slots_) slots_[index].fetch.reset();
   // Even after an error, no device may go on working in the caller's memory.
   for (const Plan::Pool& pool : plan_->pools) error.attempt([&] { pool.kind.factory->finish(); });
   detach();

@@ -10,6 +10,8 @@
 
 namespace tenon {
 
+class Profiler;
+
 /// A plan laid out in an arena, ready to run on one thread. It keeps nothing of the caller's between runs.
 class Execution {
  public:
@@ -20,14 +22,16 @@ class Execution {
   const Plan& plan() const { return *plan_; }
 
   /// Runs on one handle for each of the plan's bindings, of that type and shape, in any memory and of any strides.
-  /// Returns the number of bytes copied.
-  size_t run(std::span<const TensorHandle> bound);
+  /// Returns the number of bytes copied. The profiler may be null.
+  size_t run(std::span<const TensorHandle> bound, Profiler* profiler);
 
  private:
   struct Slot {
-    TensorHandle handle;               // its place in the arena, if it has one
-    std::vector<TensorHandle*> users;  // in the frames
-    bool in_place = false;             // whether, in this run, they have the binding's memory instead
+    TensorHandle handle;                       // its place in the arena, if it has one
+    std::vector<TensorHandle*> users;          // in the frames
+    bool in_place = false;                     // whether, in this run, they have the binding's memory instead
+    std::optional<TensorHandle> import = {};   // of that memory, if it is another factory's
+    std::optional<PendingMapping> fetch = {};  // of an output on its way to the host
   };
 
   struct Bracket {
@@ -41,16 +45,21 @@ class Execution {
     std::vector<TensorHandle> outputs = {};
     std::vector<Bracket> brackets = {};              // of what may be imported
     std::vector<TensorHandleFactory*> awaited = {};  // in whose pools it works, besides its own
+    std::vector<size_t> fetchable = {};  // its slots of the caller's outputs, if its memory maps without blocking
   };
 
   void add_runner(const Plan::Run& run);
   void lay_out();
   void check_bindings(std::span<const TensorHandle> bound) const;
   void attach(size_t index, std::span<const TensorHandle> bound);
-  std::optional<TensorHandle> share(size_t index, std::span<const TensorHandle> bound) const;
+  std::optional<TensorHandle> share(size_t index, std::span<const TensorHandle> bound);
   void detach() noexcept;
-  size_t run_steps(std::span<const TensorHandle> bound);
-  void run_partition(const Runner& runner, const TensorHandle& pool) const;
+  size_t run_steps(std::span<const TensorHandle> bound, Profiler* profiler);
+  /// Gives the times of its steps, if asked to and if the backend can.
+  static std::vector<double> run_partition(const Runner& runner, const TensorHandle& pool, bool is_timed);
+  void start_fetches(const Runner& runner, std::span<const TensorHandle> bound);
+  /// Runs a step that is no partition. Returns the tensor if that took a copy, or else null.
+  const TensorHandle* move_tensor(const Plan::Step& step, std::span<const TensorHandle> bound);
 
   std::shared_ptr<const Plan> plan_;
   Arena arena_;

@@ -69,7 +69,7 @@ size_t GraphRunner::run(const std::shared_ptr<const Graph>& graph, std::span<con
       const TensorInfo& info = stage.plan->bindings[inputs.size() + index].info;
       tensors_.push_back(stage.rest ? head_outputs_[index].sized_for(info) : place(index, info));
     }
-    bytes_copied += execution_->run(tensors_);
+    bytes_copied += execution_->run(tensors_, context_.profiler);
   }
   for (size_t index = 0; index < stage.loops.size(); ++index) {
     const Node& node = stage.loops[index];

@@ -18,6 +18,7 @@ struct RunContext {
   ModelState& model;
   Arena arena;
   bool forbid_copies;
+  Profiler* profiler = nullptr;  ///< of the run in hand, if it has one
 };
 
 /// A dense host tensor of the runtime's own, whose memory is kept while its shape stays.

@@ -130,9 +130,7 @@ Stage ModelState::compile(const StageKey& key) {
   passes::decompose(head, acceptors_of(backends_), ref::evaluate);
   stages_.reuse_constants(head);
   for (size_t index = 0; index < key.layouts.size(); ++index) head.inputs[index].strides = key.layouts[index].strides;
-  Plan plan = make_plan(head, backends_, policy_);
-  plan.description.is_partial = stage.rest != nullptr;
-  stage.plan = std::make_shared<const Plan>(std::move(plan));
+  stage.plan = std::make_shared<const Plan>(make_plan(head, backends_, policy_));
   return stage;
 }
 

@@ -5,6 +5,7 @@
 #include "core/fail.hpp"
 #include "core/overloaded.hpp"
 #include "graph/liveness.hpp"
+#include "runtime/macs.hpp"
 #include "runtime/partition.hpp"
 #include "runtime/placement.hpp"
 #include "runtime/router.hpp"
@@ -57,7 +58,13 @@ void compile_steps(std::span<const Partition> partitions, std::span<const NamedB
       auto& described = plan.description.partitions.emplace_back();
       described.backend = backends[part->backend].id;
       described.memory = group.factory()->id();
-      for (const Node& node : (part++)->graph.nodes) described.nodes.push_back(describe(node));
+      const Graph& graph = (part++)->graph;
+      described.nodes.reserve(graph.nodes.size());
+      run->macs.reserve(graph.nodes.size());
+      for (const Node& node : graph.nodes) {
+        described.nodes.push_back(describe(node));
+        run->macs.push_back(count_macs(graph, node));
+      }
     }
     for (const size_t home : homes) {
       if (--uses_left[home] == 0) plan.slots[home].layout.allocate();
@@ -88,6 +95,25 @@ size_t whole_arena_bytes(const PlanDescription& description) {
          "cap it with arena_limit");
   }
   return description.arena_bytes;
+}
+
+PlanDescription Plan::describe() const {
+  PlanDescription whole = description;
+  PlanDescription::Partition* part = whole.partitions.data();
+  for (const Step& step : steps) {
+    const auto* run = std::get_if<Run>(&step);
+    if (run == nullptr) continue;
+    part->steps = run->program->steps();
+    for (StepDescription& described : part->steps) {
+      std::ranges::sort(described.nodes);
+      if (!described.nodes.empty() && described.nodes.back() >= part->nodes.size()) {
+        fail(ErrorCode::backend, "the backend \"{}\" names node {} of a partition that has {}", part->backend,
+             described.nodes.back(), part->nodes.size());
+      }
+    }
+    ++part;
+  }
+  return whole;
 }
 
 size_t Plan::pool_of(const std::shared_ptr<TensorHandleFactory>& factory) const {

@@ -41,6 +41,7 @@ struct Plan {
     std::vector<size_t> outputs;
     size_t pool;
     std::unique_ptr<Program> program = {};
+    std::vector<double> macs = {};  ///< of each of its nodes
   };
   struct Copy {
     size_t from;  ///< slots
@@ -60,7 +61,10 @@ struct Plan {
   std::vector<Step> steps;
   bool protected_mode = false;
   size_t arena_limit = 0;
-  PlanDescription description;
+  PlanDescription description;  ///< without the backends' steps, which a load has no time to spell out
+
+  /// With them.
+  PlanDescription describe() const;
 
   /// The position in `pools` of this factory's.
   size_t pool_of(const std::shared_ptr<TensorHandleFactory>& factory) const;

@@ -44,6 +44,43 @@ std::unique_ptr<Backend> start(const PluginFile& file, const BackendOptions& opt
   return abi::start_plugin(abi::open_plugin(file.path), file.id, options);
 }
 
+/// The key's part after "ID.", if it starts so.
+std::optional<std::string_view> key_for(std::string_view id, std::string_view key) {
+  if (!key.starts_with(id) || !key.substr(id.size()).starts_with('.')) return std::nullopt;
+  return key.substr(id.size() + 1);
+}
+
+void check_option(const std::string& key, const Options::mapped_type& value, std::span<const std::string> backends) {
+  if (std::ranges::none_of(backends, [&](const std::string& id) { return key_for(id, key).has_value(); })) {
+    fail(ErrorCode::invalid_argument,
+         "the option \"{}\" is for no backend in the list; a key is a listed backend's id, a dot, and a name", key);
+  }
+  const auto* text = std::get_if<std::string>(&value);
+  if (text ? text->find('\0') != std::string::npos : std::get<NativeObject>(value).pointer == nullptr) {
+    fail(ErrorCode::invalid_argument, "the option \"{}\" {}", key, text ? "has a null character" : "is a null pointer");
+  }
+}
+
+BackendOptions options_for(std::string_view id, int threads, const Options& all) {
+  BackendOptions options{threads};
+  for (const auto& [key, value] : all) {
+    if (const std::optional<std::string_view> own = key_for(id, key)) options.own.emplace(*own, value);
+  }
+  return options;
+}
+
+void refuse_unread_options(const NamedBackend& named, const Options& given) {
+  if (given.empty()) return;
+  const std::vector<std::string> keys = named.backend->option_keys();
+  for (const auto& [key, value] : given) {
+    if (std::ranges::count(keys, key) != 0) continue;
+    std::string known;
+    for (const std::string& other : keys) known += fmt::format("{}{}", known.empty() ? "" : ", ", other);
+    fail(ErrorCode::invalid_argument, "there is no option \"{0}.{1}\"; {0} has {2}", named.id, key,
+         known.empty() ? "none" : known);
+  }
+}
+
 /// Only an id that is not built in makes it look at any folder, and only that id's file is opened.
 std::unique_ptr<Backend> start(const std::string& id, const BackendOptions& options,
                                std::span<const std::filesystem::path> backend_paths) {
@@ -65,11 +102,15 @@ std::vector<NamedBackend> start_backends(const LoadOptions& options) {
     fail(ErrorCode::invalid_argument, "threads must be 1 to {}, or 0 for all cores, not {}", most_threads,
          options.threads);
   }
-  const BackendOptions backend_options{options.threads == 0 ? usable_cores() : options.threads};
+  for (const auto& [key, value] : options.options) check_option(key, value, options.backends);
+  const int threads = options.threads == 0 ? usable_cores() : options.threads;
   std::vector<NamedBackend> backends;
   backends.reserve(options.backends.size());
-  for (const std::string& id : options.backends)
-    backends.push_back({id, start(id, backend_options, options.backend_paths)});
+  for (const std::string& id : options.backends) {
+    const BackendOptions given = options_for(id, threads, options.options);
+    backends.push_back({id, start(id, given, options.backend_paths)});
+    refuse_unread_options(backends.back(), given.own);
+  }
   return backends;
 }
 

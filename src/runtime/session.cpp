@@ -1,12 +1,15 @@
 #include "tenon/runtime/session.hpp"
 
+#include <atomic>
 #include <optional>
 
 #include "core/fail.hpp"
 #include "runtime/bindings.hpp"
 #include "runtime/execution.hpp"
 #include "runtime/model_state.hpp"
+#include "runtime/profiler.hpp"
 #include "runtime/staged_session.hpp"
+#include "runtime/worker.hpp"
 
 namespace tenon {
 
@@ -41,14 +44,38 @@ class Session::State {
     return execution_ || staged().is_prepared();
   }
 
-  size_t run() {
-    Execution* execution = execution_for_inputs();
-    if (!execution) return staged().run();
-    const Plan& plan = execution->plan();
-    for (size_t index = plan.input_count; index < plan.bindings.size(); ++index) {
-      bindings.prepare_output(index - plan.input_count, plan.bindings[index].info);
+  const PlanDescription& describe() {
+    const Stage& stage = first_stage();
+    if (!description_ || described_ != stage.plan) {
+      description_ = stage.description();
+      described_ = stage.plan;
     }
-    return execution->run(bindings.handles());
+    return *description_;
+  }
+
+  void run(Profiler* profiler) {
+    has_results = false;
+    stats.bytes_copied = run_plans(profiler);
+    has_results = true;
+  }
+
+  std::future<void> run_async() {
+    if (!worker_) worker_.emplace();
+    const auto promise = std::make_shared<std::promise<void>>();
+    std::function<void()> job = [this, promise] {
+      std::exception_ptr error;
+      try {
+        run(nullptr);
+      } catch (...) {
+        error = std::current_exception();
+      }
+      is_running = false;
+      error ? promise->set_exception(error) : promise->set_value();
+    };
+    std::future<void> future = promise->get_future();
+    is_running = true;
+    worker_->start(std::move(job));
+    return future;
   }
 
   std::shared_ptr<ModelState> model;
@@ -56,8 +83,19 @@ class Session::State {
   Bindings bindings;
   bool has_results = false;
   RunStats stats;
+  std::atomic<bool> is_running = false;  // on the worker
 
  private:
+  size_t run_plans(Profiler* profiler) {
+    Execution* execution = execution_for_inputs();
+    if (!execution) return staged().run(profiler);
+    const Plan& plan = execution->plan();
+    for (size_t index = plan.input_count; index < plan.bindings.size(); ++index) {
+      bindings.prepare_output(index - plan.input_count, plan.bindings[index].info);
+    }
+    return execution->run(bindings.handles(), profiler);
+  }
+
   bool has_stage_for_inputs() const { return stage_ && bindings.inputs_have(layouts_); }
 
   bool forbid_copies_;
@@ -65,6 +103,9 @@ class Session::State {
   std::shared_ptr<const Stage> stage_;  // for `layouts_`
   std::optional<Execution> execution_;
   std::optional<StagedSession> staged_;
+  std::shared_ptr<const Plan> described_;
+  std::optional<PlanDescription> description_;
+  std::optional<Worker> worker_;  // last, so that its run ends before anything else goes
 };
 
 Session::Session(std::shared_ptr<ModelState> model, SessionOptions options)
@@ -73,45 +114,54 @@ Session::Session(Session&&) noexcept = default;
 Session& Session::operator=(Session&&) noexcept = default;
 Session::~Session() = default;
 
-size_t Session::input_index(std::string_view name) const { return find_name(state_->model->inputs(), name, "input"); }
-size_t Session::output_index(std::string_view name) const {
-  return find_name(state_->model->outputs(), name, "output");
+Session::State& Session::idle() const {
+  if (state_->is_running) fail(ErrorCode::invalid_argument, "the session is still running; wait for its future first");
+  return *state_;
 }
 
-void Session::bind_input(size_t index, const TensorView& tensor) { state_->bindings.bind_input(index, tensor); }
-void Session::bind_input(size_t index, const TensorHandle& handle) { state_->bindings.bind_input(index, handle); }
-void Session::bind_output(size_t index, std::span<std::byte> bytes) { state_->bindings.bind_output(index, bytes); }
-void Session::bind_output(size_t index, const TensorHandle& handle) { state_->bindings.bind_output(index, handle); }
+size_t Session::input_index(std::string_view name) const { return find_name(idle().model->inputs(), name, "input"); }
+size_t Session::output_index(std::string_view name) const { return find_name(idle().model->outputs(), name, "output"); }
+
+void Session::bind_input(size_t index, const TensorView& tensor) { idle().bindings.bind_input(index, tensor); }
+void Session::bind_input(size_t index, const TensorHandle& handle) { idle().bindings.bind_input(index, handle); }
+void Session::bind_output(size_t index, std::span<std::byte> bytes) { idle().bindings.bind_output(index, bytes); }
+void Session::bind_output(size_t index, const TensorHandle& handle) { idle().bindings.bind_output(index, handle); }
 
 void Session::unbind() {
-  state_->bindings.clear();
-  state_->has_results = false;
+  idle().bindings.clear();
+  idle().has_results = false;
 }
 
 const TensorInfo& Session::output_info(size_t index) {
-  spec_at(state_->model->outputs(), index, "output");
-  return state_->first_stage().output_info(index);
+  spec_at(idle().model->outputs(), index, "output");
+  return idle().first_stage().output_info(index);
 }
 
-const PlanDescription& Session::describe() { return state_->first_stage().description(); }
-bool Session::is_prepared() { return state_->is_prepared(); }
+const PlanDescription& Session::describe() { return idle().describe(); }
+bool Session::is_prepared() { return idle().is_prepared(); }
 
-void Session::run() {
-  State& state = *state_;
-  state.has_results = false;
-  state.stats.bytes_copied = state.run();
-  state.has_results = true;
+void Session::run() { idle().run(nullptr); }
+std::future<void> Session::run_async() { return idle().run_async(); }
+
+Profile Session::profile(int runs) {
+  if (runs < 1) fail(ErrorCode::invalid_argument, "a profile needs at least 1 run, not {}", runs);
+  Profiler profiler;
+  for (int run = 0; run < runs; ++run) {
+    idle().run(&profiler);
+    profiler.end_run();
+  }
+  return std::move(profiler).finish();
 }
 
-void Session::reset() { state_->staged().reset(); }
+void Session::reset() { idle().staged().reset(); }
 
 TensorView Session::output(size_t index) const {
-  const TensorSpec& spec = spec_at(state_->model->outputs(), index, "output");
-  if (!state_->has_results) fail(ErrorCode::invalid_argument, "the output \"{}\" has no value before a run", spec.name);
-  return state_->bindings.output_view(index);
+  const TensorSpec& spec = spec_at(idle().model->outputs(), index, "output");
+  if (!idle().has_results) fail(ErrorCode::invalid_argument, "the output \"{}\" has no value before a run", spec.name);
+  return idle().bindings.output_view(index);
 }
 
-const RunStats& Session::stats() const { return state_->stats; }
-Arena Session::arena() const { return state_->arena; }
+const RunStats& Session::stats() const { return idle().stats; }
+Arena Session::arena() const { return idle().arena; }
 
 }  // namespace tenon

@@ -30,13 +30,10 @@ struct Stage {
     return rest ? rest->info(rest->outputs[index].value) : plan->bindings[plan->input_count + index].info;
   }
 
-  const PlanDescription& description() const {
-    static const PlanDescription nothing = [] {
-      PlanDescription empty;
-      empty.is_partial = true;
-      return empty;
-    }();
-    return plan ? plan->description : nothing;
+  PlanDescription description() const {
+    PlanDescription described = plan ? plan->describe() : PlanDescription();
+    described.is_partial = rest != nullptr;
+    return described;
   }
 };
 

@@ -56,7 +56,8 @@ bool StagedSession::is_prepared() {
   return runner_.is_prepared_for(context_.model.graph(), inputs_);
 }
 
-size_t StagedSession::run() {
+size_t StagedSession::run(Profiler* profiler) {
+  context_.profiler = profiler;
   const ClearOnExit clear(inputs_);
   gather_inputs();
   const size_t bytes_copied = runner_.run(context_.model.graph(), inputs_,

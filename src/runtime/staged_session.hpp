@@ -19,7 +19,7 @@ class StagedSession {
   /// Whether `first_stage` has it at hand.
   bool is_prepared();
   /// Returns the number of bytes copied. A run that fails leaves the variables as they were.
-  size_t run();
+  size_t run(Profiler* profiler);
   void reset();
 
  private:

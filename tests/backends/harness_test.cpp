@@ -24,7 +24,7 @@ class ScriptedBackend final : public Backend {
   std::optional<std::string> refusal(const Graph& /*graph*/, const Node& /*node*/) const override { return {}; }
 
   std::unique_ptr<Program> compile(const Graph& partition, MemoryGroup& memory) override {
-    auto program = std::make_unique<HostProgram>(partition);
+    auto program = std::make_unique<HostProgram>(partition, memory.factory());
     program->add_step(partition.nodes[0].inputs, partition.nodes[0].outputs, [this](HostProgram::Operands operands) {
       kernel_(reinterpret_cast<float*>(operands[0]), reinterpret_cast<float*>(operands[1]));
     });

@@ -110,7 +110,7 @@ TEST(DmaBufImport, IsNeverMadeThroughTheHostsMapping) {
   for (const char* mock : {"caching", "refusing"}) {
     const Model model = load_on(mock);
     const auto before = count_descriptors();
-    EXPECT_FALSE(TensorHandle(model.factory("opencl"), float_info({4})).can_import(buffer.from(0)));
+    EXPECT_THROW(TensorHandle(model.factory("opencl"), float_info({4})).import(buffer.from(0)), Error);
     EXPECT_EQ(count_descriptors(), before);
     EXPECT_EQ(run_twice(model, imported(host_factory(), buffer.from(0)), zeros(model.factory("opencl"))), 16);
   }

@@ -101,19 +101,18 @@ TEST(Bridge, SavesRestoresAndReportsTimings) {
   x.allocate();
   y.allocate();
   x.copy_from(values.bytes());
-  const std::vector<StepTiming> timings = program->instantiate()->profile({{&x, 1}, {&y, 1}, memory.make_pool()});
+  const std::vector<double> seconds = program->instantiate()->profile({{&x, 1}, {&y, 1}, memory.make_pool()});
   y.copy_to(values.bytes());
   EXPECT_EQ(floats(values), (std::vector<float>{5, 10}));
-  ASSERT_EQ(timings.size(), 1);
-  EXPECT_EQ(timings[0].name, "all steps");
-  EXPECT_EQ(timings[0].seconds, 0.25);
+  EXPECT_EQ(seconds, std::vector{0.25});
+  EXPECT_EQ(program->steps().at(0).kernel, "all steps");
 }
 
 /// What the loaded `ref` says of a negation that a newer host has changed.
 template <class Change>
 std::string answer_to(const Change& change) {
   const TenonAbiPlugin plugin = abi::open_plugin(TEST_PLUGINS "/loaded_ref.so");
-  const TenonAbiOptions options{sizeof(TenonAbiOptions), 1};
+  const TenonAbiOptions options{sizeof(TenonAbiOptions), 1, 0, nullptr};
   TenonAbiBackend backend{};
   backend.size = sizeof(backend);
   plugin.start(&options, &backend);

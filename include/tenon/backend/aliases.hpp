@@ -3,33 +3,39 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <span>
 #include <vector>
 
 #include "tenon/graph/graph.hpp"
+#include "tenon/memory/tensor_handle.hpp"
 
 namespace tenon {
 
 /// Whether the step that runs `node` can read or write its operand `value` with these strides, in bytes.
 using CanStride = std::function<bool(const Node& node, ValueId value, std::span<const int64_t> strides)>;
 
-/// Where a value lies within the one whose bytes it shares.
+/// How a value lies in the one whose bytes it shares.
 struct Placement {
-  ValueId root;  ///< the value itself, if it shares none
-  size_t offset = 0;
-  std::vector<int64_t> strides = {};  ///< in bytes; empty when dense
+  ValueId root;                      ///< the value itself, if it shares none
+  std::span<const int64_t> strides;  ///< in bytes; empty when dense
 };
 
 /// Which of a partition's tensors are parts of others, so that the nodes between them copy nothing.
 ///
-/// A view shares its input's bytes wherever it can. Given `can_stride`, a Slice's output and the inputs of a Concat
-/// or constant Pad become sub-tensors too: each one that is dense there, or whose strides all its steps can follow.
+/// A view shares its input's bytes wherever it can, by `view_as`. Given `can_stride` and a factory that has
+/// sub-tensors, a Slice's output and the inputs of a Concat or constant Pad become a `sub_tensor` too: each one that is
+/// dense there, or whose strides all its steps can follow.
 class Aliases {
  public:
-  Aliases(const Graph& partition, const CanStride& can_stride);
+  Aliases(const Graph& partition, std::shared_ptr<TensorHandleFactory> factory, const CanStride& can_stride);
 
-  const Placement& operator[](ValueId value) const { return placements_[value]; }
+  Placement operator[](ValueId value) const;
+  /// Of a value's first element in its root, in bytes.
+  size_t offset(ValueId value) const { return handles_[value] ? handles_[value]->offset() : 0; }
+  /// The value as a handle without memory, which is made when it is first asked for.
+  TensorHandle& handle(const Graph& partition, ValueId value);
   /// A value's strides, dense or not.
   std::vector<int64_t> strides(const Graph& partition, ValueId value) const;
 
@@ -48,7 +54,9 @@ class Aliases {
     bool operator==(const Container&) const = default;
   };
 
-  std::vector<Placement> placements_;
+  std::shared_ptr<TensorHandleFactory> factory_;
+  std::vector<std::optional<TensorHandle>> handles_;
+  std::vector<ValueId> roots_;
   std::vector<bool> shares_input_;
   std::vector<std::optional<Container>> containers_;
 };

@@ -12,6 +12,8 @@
 #include <string>
 #include <vector>
 
+#include "tenon/backend/options.hpp"
+#include "tenon/backend/step_description.hpp"
 #include "tenon/graph/graph.hpp"
 #include "tenon/memory/memory_group.hpp"
 #include "tenon/memory/tensor_handle.hpp"
@@ -23,11 +25,6 @@ struct Frame {
   std::span<const TensorHandle> inputs;   ///< in the partition's order; never to be written
   std::span<const TensorHandle> outputs;  ///< likewise; none overlaps an input
   const TensorHandle& pool;               ///< holds the handles that `compile` managed, at their `pool_offset`
-};
-
-struct StepTiming {
-  std::string name;
-  double seconds;
 };
 
 /// A program's packed constants, free of pointers, so that another process can use them.
@@ -45,8 +42,8 @@ class Executor {
   /// May return before the device is done, provided that the factory's `map`, `read` and `finish` wait for it.
   virtual void run(const Frame& frame) = 0;
 
-  /// Runs, and tells how long each step took, if it can.
-  virtual std::vector<StepTiming> profile(const Frame& frame) {
+  /// Runs, and gives the seconds that each of its program's `steps` took, or nothing if it cannot tell.
+  virtual std::vector<double> profile(const Frame& frame) {
     run(frame);
     return {};
   }
@@ -60,12 +57,11 @@ class Program {
   /// Called once the memory group is planned.
   virtual std::unique_ptr<Executor> instantiate() const = 0;
 
+  /// In the order in which they run, if it can tell. Loading never asks, so this is the place to spell out names.
+  virtual std::vector<StepDescription> steps() const { return {}; }
+
   /// For `Backend::restore`, if that would save time.
   virtual std::optional<PackedConstants> save() const { return std::nullopt; }
-};
-
-struct BackendOptions {
-  int threads = 1;
 };
 
 /// A device, as one model uses it. The runtime never calls two of these functions at once.
@@ -75,6 +71,9 @@ class Backend {
 
   /// The device in a few words, such as "AVX2, 2 threads".
   virtual std::string device() const = 0;
+
+  /// The keys that it reads in its `BackendOptions`. The runtime refuses any other.
+  virtual std::vector<std::string> option_keys() const { return {}; }
 
   /// Where this backend's tensors live. Between backends with the same factory, tensors pass without a copy.
   virtual std::shared_ptr<TensorHandleFactory> factory() const = 0;

@@ -31,7 +31,8 @@ struct Location {
 /// Gives a partition's tensors their places, from the reads and writes of the steps that a backend made of it.
 class BufferTable {
  public:
-  explicit BufferTable(const Graph& partition, const CanStride& can_stride = {});
+  /// `factory` is that of the memory group. The partition must last until `manage`.
+  BufferTable(const Graph& partition, std::shared_ptr<TensorHandleFactory> factory, const CanStride& can_stride = {});
 
   const Aliases& aliases() const { return aliases_; }
   /// Whether `node` needs no step, since its output is in its input's bytes.
@@ -55,13 +56,15 @@ class BufferTable {
   /// The constants that steps read. They are owned.
   std::span<const Constant> constants() const { return constants_; }
 
+  /// Each step with its nodes, and no kernel yet. Its nodes are those that lead to its writes from what earlier steps
+  /// made, so fusion needs no notice.
+  std::vector<StepDescription> steps() const;
+
  private:
   struct Buffer {
     BufferId root;  // the buffer whose bytes these are; all below `bytes` is kept there
-    size_t offset = 0;
     size_t bytes = 0;
     Location location = {};
-    Constant constant = {};
     int first_step = -1;
     int last_step = -1;
     std::optional<BufferId> overwrites = {};
@@ -69,13 +72,18 @@ class BufferTable {
   };
 
   void touch(BufferId buffer);
+  void claim_makers(ValueId value);
   void overwrite_dead_inputs();
 
+  const Graph* partition_;
   Aliases aliases_;
   std::vector<Buffer> buffers_;
   std::vector<Constant> constants_;
   std::vector<BufferId> latest_reads_;
   std::vector<std::pair<BufferId, BufferId>> overwritable_;
+  std::vector<const Node*> unclaimed_makers_;  // by value
+  std::vector<const Node*> claiming_;
+  std::vector<std::pair<int, uint32_t>> claims_;  // a step, and one of its nodes
   int step_count_ = 0;
 };
 

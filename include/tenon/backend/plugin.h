@@ -102,6 +102,15 @@ typedef struct TenonAbiMemory {
   void* token; /* whatever the factory put here; it comes back with every part of the range */
 } TenonAbiMemory;
 
+/* Work that a device may still be doing. */
+typedef struct TenonAbiFence {
+  size_t size;
+  void* self;
+  TenonOwner owner;
+  /* Sets `done` if the work has ended. With `block`, it returns only then. */
+  TenonStatus (*wait)(void* self, int32_t block, int32_t* done);
+} TenonAbiFence;
+
 /* A kind of memory of the plug-in's own. It may outlive its backend. */
 typedef struct TenonAbiFactory {
   size_t size;
@@ -131,6 +140,11 @@ typedef struct TenonAbiFactory {
   TenonStatus (*begin_use)(void* self, const TenonAbiMemory* memory, const TenonExternalMemory* origin,
                            uint32_t access);
   TenonStatus (*end_use)(void* self, const TenonAbiMemory* memory, const TenonExternalMemory* origin, uint32_t access);
+  /* OK, or UNSUPPORTED with the reason why `import_memory` would fail. It imports nothing. */
+  TenonStatus (*can_import)(void* self, const TenonExternalMemory* external);
+  /* As `map`, but returns at once. The bytes are there when the fence is done. */
+  TenonStatus (*map_async)(void* self, const TenonAbiMemory* memory, uint32_t access, void** mapped,
+                           TenonAbiFence* fence);
 } TenonAbiFactory;
 
 /* Backends, programs and runs. The host releases each `owner` when it is done with the thing. */
@@ -138,6 +152,8 @@ typedef struct TenonAbiFactory {
 typedef struct TenonAbiOptions {
   size_t size;
   int32_t threads;
+  size_t option_count;
+  const TenonOption* options; /* the caller's for this backend; the keys do not have its id */
 } TenonAbiOptions;
 
 /* What it points to lasts until it is released. */
@@ -148,13 +164,25 @@ typedef struct TenonAbiBackend {
   const char* device;
   size_t factory_count;                    /* 0 for host memory alone */
   const TenonAbiFactory* const* factories; /* in order of preference; a null one is host memory */
+  size_t option_key_count;
+  const char* const* option_keys; /* those that it reads; the host refuses any other */
 } TenonAbiBackend;
+
+/* A buffer that a program needs from its step `first` to its step `last`, however it numbers them. */
+typedef struct TenonAbiBuffer {
+  int64_t first;
+  int64_t last;
+  size_t byte_count;
+} TenonAbiBuffer;
 
 typedef struct TenonAbiProgram {
   size_t size;
   void* self;
   TenonOwner owner;
-  size_t scratch_bytes; /* for its intermediate tensors too; the host finds them a place in its arena */
+  /* Its working memory, for which the host finds places in its arena: one block, or buffers to be planned, or both. */
+  size_t scratch_bytes;
+  size_t buffer_count;
+  const TenonAbiBuffer* buffers; /* they last as long as the program, and need `place` */
 } TenonAbiProgram;
 
 typedef struct TenonAbiExecutor {
@@ -168,12 +196,16 @@ typedef struct TenonAbiFrame {
   const TenonAbiMemory* inputs; /* in the partition's order */
   const TenonAbiMemory* outputs;
   TenonAbiMemory scratch; /* starts on a multiple of 64, and holds nothing between runs */
+  TenonAbiMemory pool;    /* likewise; the program may touch only its own buffers in it */
 } TenonAbiFrame;
 
-typedef struct TenonAbiTiming {
-  const char* name;
-  double seconds;
-} TenonAbiTiming;
+typedef struct TenonAbiStep {
+  size_t size;
+  const char* kernel; /* what was chosen to run it, or null */
+  size_t node_count;
+  const size_t* nodes; /* that it computes, as positions in the partition; each is in one step at most */
+  int32_t is_fallback; /* whether it runs plain loops for want of a kernel */
+} TenonAbiStep;
 
 /* Packed constants, free of pointers. */
 typedef struct TenonAbiBlob {
@@ -202,8 +234,13 @@ typedef struct TenonAbiPlugin {
   TenonStatus (*instantiate)(void* program, TenonAbiExecutor* executor);
   /* OK if it can read that input with rows padded to `strides`, or else UNSUPPORTED. */
   TenonStatus (*reads_strided)(void* backend, const TenonAbiPartition* partition, size_t input, const int64_t* strides);
-  /* As `run`. The timings last until the next call on the executor. */
-  TenonStatus (*profile)(void* executor, const TenonAbiFrame* frame, const TenonAbiTiming** timings, size_t* count);
+  /* Tells a program where its buffers are in each frame's pool, at multiples of 64. It comes once, before any
+   * `instantiate` or `run`. */
+  TenonStatus (*place)(void* program, const size_t* offsets);
+  /* Calls `visit` for each step, in the order in which they run. */
+  TenonStatus (*steps)(void* program, void (*visit)(void* context, const TenonAbiStep* step), void* context);
+  /* As `run`, with the seconds that each of those steps took, or none. They last until the executor's next call. */
+  TenonStatus (*profile)(void* executor, const TenonAbiFrame* frame, const double** seconds, size_t* count);
   /* UNSUPPORTED if there is nothing to save. */
   TenonStatus (*save)(void* program, TenonAbiBlob* blob);
   /* As `compile`, or UNSUPPORTED if the blob's tags do not suit. */

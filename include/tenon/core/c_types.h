@@ -46,6 +46,13 @@ typedef struct TenonExternalMemory {
   int32_t read_only;
 } TenonExternalMemory;
 
+/* A backend's option: either a text, or something of the caller's, such as a cl_command_queue. The other is null. */
+typedef struct TenonOption {
+  const char* key;
+  const char* text;
+  void* object;
+} TenonOption;
+
 /* NOLINTEND(modernize-use-using, readability-identifier-naming) */
 
 #endif

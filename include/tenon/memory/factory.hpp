@@ -1,8 +1,10 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include "tenon/memory/external_memory.hpp"
@@ -21,12 +23,21 @@ struct Memory {
   Memory slice(size_t start, size_t bytes) const { return {native, offset + start, bytes, owner}; }
 };
 
+/// A mapping whose bytes the device may still be on its way to deliver.
+struct StartedMapping {
+  std::byte* bytes;
+  /// Tells whether they are there, or throws the device's error. With `block`, it returns only then.
+  std::function<bool(bool block)> wait;
+};
+
 /// What a factory can do. It never changes.
 struct FactoryTraits {
   MemorySources imports = {};  ///< `dma_buf_protected` here declares that the backend can run in protected mode
   MemorySources exports = {};  ///< of the memory that it allocates
   bool sub_tensors = true;
   bool mapping = true;  ///< without it, `map` is never called, and `write` and `read` must be overridden
+  /// Whether it has `map_async`. A session then fetches several outputs by that, and waits once.
+  bool async_mapping = false;
 };
 
 /// A kind of memory. A backend implements these few operations, and `TensorHandle` builds the rest upon them.
@@ -48,9 +59,11 @@ class TensorHandleFactory {
   virtual Memory allocate(size_t bytes) = 0;
 
   /// Waits for the device's work on `memory`, and shows it to the host until `unmap`.
-  /// These four never see imported host memory or dma-bufs, which the host reaches by itself.
+  /// These five never see imported host memory or dma-bufs, which the host reaches by itself.
   virtual std::byte* map(const Memory& memory, Access access) = 0;
   virtual void unmap(const Memory& memory, std::byte* mapped) noexcept = 0;
+  /// As `map`, but returns at once. `unmap` comes only after the result has been waited for.
+  virtual StartedMapping map_async(const Memory& memory, Access access);
   /// Blocking copies of the whole range. By default they map it.
   virtual void write(const Memory& memory, const std::byte* from);
   virtual void read(const Memory& memory, std::byte* to);
@@ -58,8 +71,11 @@ class TensorHandleFactory {
   /// Waits for all the work that the device has been given.
   virtual void finish() {}
 
-  /// Exactly this range, in place, or an `Error` with the reason. It never copies. The source is one of the traits'
-  /// `imports`. A descriptor stays open as long as the result lasts, and is not the factory's to close.
+  /// Why it cannot use this range in place, as far as it can tell without trying. The source is one of the traits'
+  /// `imports`. Sessions ask on every run, so it should be quick.
+  virtual std::optional<std::string> import_refusal(const ExternalMemory& /*external*/) const { return std::nullopt; }
+  /// Exactly this range, which it did not refuse, in place; or an `Error` if the driver fails. It never copies. A
+  /// descriptor stays open as long as the result lasts, and is not the factory's to close.
   virtual Memory import(const ExternalMemory& external);
   /// Allocated memory as one of the traits' `exports`. The result is valid as long as `memory` is.
   virtual ExternalMemory export_memory(const Memory& memory, MemorySource source);

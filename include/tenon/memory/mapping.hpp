@@ -30,11 +30,14 @@ class Mapping {
   friend class TensorHandle;
   Mapping(std::shared_ptr<TensorHandleFactory> factory, Memory memory, Access access,
           const std::optional<ExternalMemory>& origin, std::shared_ptr<const void> user);
+  /// Takes over bytes that the factory has mapped already.
+  Mapping(std::shared_ptr<TensorHandleFactory> factory, Memory memory, std::byte* mapped,
+          std::shared_ptr<const void> user);
 
   std::shared_ptr<TensorHandleFactory> factory_;  // null once moved from
   std::shared_ptr<const void> user_;
   Memory memory_;
-  Access access_;
+  Access access_ = Access::read;  // matters with an origin
   std::optional<ExternalMemory> origin_;
   std::byte* data_ = nullptr;
 };

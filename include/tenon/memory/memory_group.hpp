@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "tenon/memory/planner.hpp"
@@ -19,18 +20,27 @@ class MemoryGroup {
 
   const std::shared_ptr<TensorHandleFactory>& factory() const { return factory_; }
 
-  /// Gives each handle its offset, and verifies the result. Throws if a lifetime is still open.
-  /// The strategy, by default `plan_offsets`, gets sizes and must give offsets that are multiples of 64.
+  /// Of the handles, in the order in which they were managed, with sizes that are multiples of 64. Throws if one is
+  /// still open.
+  std::vector<Lifetime> lifetimes() const;
+  /// Gives each handle its offset, and verifies the result. The strategy, by default `plan_offsets`, gets the
+  /// lifetimes and must give offsets that are multiples of 64.
   void plan(const PlanningStrategy& strategy = {});
   size_t pool_bytes() const { return pool_bytes_; }
   /// The largest sum of the sizes of handles that live at once, which no plan can beat.
   size_t peak_live_bytes() const { return peak_live_bytes_; }
 
-  /// Gives all the handles their memory, or takes it back.
-  void acquire();
+  /// Gets the pool, from `allocator` if there is one, and gives all the handles their memory.
+  void acquire(const std::shared_ptr<Allocator>& allocator = {});
+  /// Takes it back from them, and from every view of the pool.
   void release();
+  /// Throws unless it is acquired.
+  const TensorHandle& pool() const;
 
-  /// A pool of the planned size for `TensorHandle::placed_in`, so that many threads can run one plan.
+  /// A group with this plan and no handles, which acquires and releases a pool of its own. So many threads can run one
+  /// plan, each on handles that are `placed_in` its own pool.
+  MemoryGroup twin() const;
+  /// The pool of a new twin.
   TensorHandle make_pool() const;
 
  private:
@@ -38,7 +48,8 @@ class MemoryGroup {
 
   std::shared_ptr<TensorHandleFactory> factory_;
   std::vector<TensorHandle> handles_;
-  std::shared_ptr<int64_t> clock_ = std::make_shared<int64_t>(0);  // shared, since a handle may outlive its group
+  std::optional<TensorHandle> pool_;
+  std::shared_ptr<int64_t> clock_;  // shared, since a handle may outlive its group
   size_t pool_bytes_ = 0;
   size_t peak_live_bytes_ = 0;
   bool planned_ = false;

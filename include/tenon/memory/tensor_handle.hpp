@@ -82,10 +82,12 @@ class TensorHandle {
   /// What a sub-tensor or view was made from.
   std::optional<TensorHandle> parent() const;
   bool is_sub_tensor() const;
+  /// Of the first element in the handle that has no parent, in bytes.
+  size_t offset() const;
 
   /// Where a managed handle lies in its group's pool, once the group is planned.
   size_t pool_offset() const;
-  /// A view of this managed handle's place in `pool`, which came from the group's `make_pool`.
+  /// A view of this managed handle's place in `pool`: that of a twin of its group, or an import of that.
   TensorHandle placed_in(const TensorHandle& pool) const;
 
   /// Both wait for the device's work on the tensor.
@@ -101,7 +103,7 @@ class TensorHandle {
   void copy_from(const TensorHandle& source) const;
 
   MemorySources import_sources() const;
-  /// Why `import` would fail, or nothing.
+  /// Why `import` would fail, or nothing. It imports nothing, so a driver may still fail where it finds no reason.
   std::optional<std::string> import_refusal(const ExternalMemory& memory, std::span<const int64_t> strides = {}) const;
   bool can_import(const ExternalMemory& memory, std::span<const int64_t> strides = {}) const {
     return !import_refusal(memory, strides);

@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "tenon/backend/options.hpp"
 #include "tenon/core/tensor.hpp"
 #include "tenon/graph/graph.hpp"
 #include "tenon/memory/planner.hpp"
@@ -42,6 +43,9 @@ struct LoadOptions {
   PlanningStrategy planner = {};
   /// The operators that the model has and that Tenon does not define.
   CustomOperators custom_operators = {};
+  /// The backends' own, such as {{"opencl.precision", "fp16"}, {"opencl.queue", NativeObject{queue}}}. A key that is
+  /// not one of a listed backend's is an error.
+  Options options = {};
 };
 
 /// A loaded network. Copies share it, any thread may use it, and it lasts as long as any of its sessions.

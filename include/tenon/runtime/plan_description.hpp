@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "tenon/backend/step_description.hpp"
 #include "tenon/core/tensor_info.hpp"
 
 namespace tenon {
@@ -25,6 +26,8 @@ struct PlanDescription {
     std::string backend;
     std::string memory;              ///< its factory's id
     std::vector<std::string> nodes;  ///< such as `Conv "stem"`
+    /// None if the backend does not tell. A node that is in no step costs nothing, as a reshape does.
+    std::vector<StepDescription> steps = {};
   };
 
   /// The caller's tensors are taken to be in well-aligned host memory; `RunStats` tells what a run did copy.

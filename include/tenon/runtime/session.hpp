@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <future>
 #include <memory>
 #include <optional>
 #include <span>
@@ -10,6 +11,7 @@
 #include "tenon/memory/tensor_handle.hpp"
 #include "tenon/runtime/arena.hpp"
 #include "tenon/runtime/plan_description.hpp"
+#include "tenon/runtime/profile.hpp"
 
 namespace tenon {
 
@@ -75,6 +77,11 @@ class Session {
 
   /// Returns once every device is done.
   void run();
+  /// Starts a run on a thread of the session's own, and returns at once. The future gives the run's error, if any.
+  /// Until it is ready, every other call throws, and destroying the session waits.
+  std::future<void> run_async();
+  /// Runs this many times, and times every step.
+  Profile profile(int runs = 1);
 
   /// Puts the model's variables, such as recurrent state, back to their initial values. Bindings stay.
   void reset();
@@ -90,6 +97,9 @@ class Session {
 
  private:
   class State;
+  /// Throws during an asynchronous run.
+  State& idle() const;
+
   std::unique_ptr<State> state_;
 };
 

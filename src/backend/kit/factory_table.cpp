@@ -25,6 +25,21 @@ TenonStatus map(void* self, const TenonAbiMemory* memory, uint32_t access, void*
   return guard([&] { *mapped = factory_of(self).map(own_memory(*memory), abi::access_from(access)); });
 }
 
+TenonStatus wait(void* self, int32_t block, int32_t* done) {
+  return guard([&] { *done = static_cast<StartedMapping*>(self)->wait(block != 0) ? 1 : 0; });
+}
+
+TenonStatus map_async(void* self, const TenonAbiMemory* memory, uint32_t access, void** mapped, TenonAbiFence* fence) {
+  return guard([&] {
+    auto started =
+        std::make_unique<StartedMapping>(factory_of(self).map_async(own_memory(*memory), abi::access_from(access)));
+    *mapped = started->bytes;
+    fence->self = started.get();
+    fence->owner = abi::hand_over(std::move(started));
+    fence->wait = wait;
+  });
+}
+
 void unmap(void* self, const TenonAbiMemory* memory, void* mapped) {
   factory_of(self).unmap(own_memory(*memory), static_cast<std::byte*>(mapped));
 }
@@ -39,6 +54,10 @@ TenonStatus read(void* self, const TenonAbiMemory* memory, void* to) {
 
 TenonStatus finish(void* self) {
   return guard([&] { factory_of(self).finish(); });
+}
+
+TenonStatus can_import(void* self, const TenonExternalMemory* external) {
+  return abi::guard_refusal([&] { return factory_of(self).import_refusal(abi::from_abi(*external)); });
 }
 
 TenonStatus import_memory(void* self, const TenonExternalMemory* external, TenonAbiMemory* memory) {
@@ -89,6 +108,8 @@ TenonAbiFactory table_for(const std::shared_ptr<TensorHandleFactory>& factory) {
       .export_memory = export_memory,
       .begin_use = bracket<&TensorHandleFactory::begin_use>,
       .end_use = bracket<&TensorHandleFactory::end_use>,
+      .can_import = can_import,
+      .map_async = traits.async_mapping ? map_async : nullptr,
   };
 }
 

@@ -18,15 +18,17 @@ struct Started {
   std::vector<Factory> factories = backend->factories();
   std::deque<TenonAbiFactory> tables = {};
   std::vector<const TenonAbiFactory*> table_list = {};
+  std::vector<std::string> keys = backend->option_keys();
+  std::vector<const char*> key_list = {};
 };
 
-/// The program's own tensors are planned here, and are one block of scratch to the host. That wastes nothing, since
-/// every tensor of the host's is alive either throughout the partition or not at all.
+/// The host plans the program's own tensors among all the others, and `memory` then takes its offsets.
 struct Compiled {
   MemoryGroup memory;
   std::vector<Port> inputs;
   std::vector<Port> outputs;
   std::unique_ptr<Program> program = {};
+  std::vector<TenonAbiBuffer> buffers = {};
 };
 
 /// An executor, with handles that take the host's memory for the length of a run.
@@ -44,13 +46,11 @@ class Instance {
     return with_frame(given, [&](const Frame& frame) { executor_->run(frame); });
   }
 
-  TenonStatus profile(const TenonAbiFrame& given, const TenonAbiTiming** timings, size_t* count) {
+  TenonStatus profile(const TenonAbiFrame& given, const double** seconds, size_t* count) {
     return with_frame(given, [&](const Frame& frame) {
-      timings_ = executor_->profile(frame);
-      timing_views_.clear();
-      for (const StepTiming& step : timings_) timing_views_.push_back({step.name.c_str(), step.seconds});
-      *timings = timing_views_.data();
-      *count = timing_views_.size();
+      seconds_ = executor_->profile(frame);
+      *seconds = seconds_.data();
+      *count = seconds_.size();
     });
   }
 
@@ -62,7 +62,7 @@ class Instance {
     const TenonStatus status = guard([&] {
       for (size_t index = 0; index < inputs.size(); ++index) lend(given.inputs[index], inputs[index]);
       for (size_t index = 0; index < outputs.size(); ++index) lend(given.outputs[index], outputs[index]);
-      lend(given.scratch, handles_.back());
+      lend(given.pool, handles_.back());
       function(Frame{inputs, outputs, handles_.back()});
     });
     for (TensorHandle& handle : handles_) handle.free();
@@ -77,8 +77,7 @@ class Instance {
   std::unique_ptr<Executor> executor_;
   size_t input_count_;
   std::vector<TensorHandle> handles_;  // the inputs, the outputs and the pool
-  std::vector<StepTiming> timings_;
-  std::vector<TenonAbiTiming> timing_views_;
+  std::vector<double> seconds_;
 };
 
 Backend& backend_of(void* self) { return *static_cast<Started*>(self)->backend; }
@@ -93,7 +92,16 @@ void give(std::unique_ptr<Object> object, Made* made) {
 
 TenonStatus start(const TenonAbiOptions* options, TenonAbiBackend* made) {
   return guard([&] {
-    auto started = std::make_unique<Started>(Started{make_backend({options->threads})});
+    BackendOptions given{options->threads};
+    for (const TenonOption& option : std::span(options->options, options->option_count)) {
+      if (option.text) {
+        given.own[option.key] = option.text;
+      } else {
+        given.own[option.key] = NativeObject{option.object};
+      }
+    }
+    auto started = std::make_unique<Started>(Started{make_backend(given)});
+    for (const std::string& key : started->keys) started->key_list.push_back(key.c_str());
     for (const Factory& factory : started->factories) {
       const bool is_hosts = factory == host_factory();
       started->table_list.push_back(is_hosts ? nullptr : &started->tables.emplace_back(table_for(factory)));
@@ -101,18 +109,17 @@ TenonStatus start(const TenonAbiOptions* options, TenonAbiBackend* made) {
     made->device = started->device.c_str();
     made->factory_count = started->table_list.size();
     made->factories = started->table_list.data();
+    made->option_key_count = started->key_list.size();
+    made->option_keys = started->key_list.data();
     give(std::move(started), made);
   });
 }
 
 TenonStatus claim(void* backend, const TenonAbiNode* node) {
-  // Most nodes may be declined, which is too often for an exception.
-  thread_local std::optional<std::string> refusal;
-  const TenonStatus status = guard([&] {
+  return abi::guard_refusal([&] {
     const Graph graph = rebuild_graph(*node);
-    refusal = backend_of(backend).refusal(graph, graph.nodes.front());
+    return backend_of(backend).refusal(graph, graph.nodes.front());
   });
-  return status.code == TENON_OK && refusal ? TenonStatus{TENON_UNSUPPORTED, refusal->c_str()} : status;
 }
 
 TenonStatus reads_strided(void* backend, const TenonAbiPartition* partition, size_t input, const int64_t* strides) {
@@ -137,14 +144,32 @@ TenonStatus restore(void* backend, const TenonAbiPartition* partition, size_t fa
       compiled->program = backend_of(backend).compile(graph, compiled->memory);
     }
     if (!compiled->program) decline("it made no program");
-    compiled->memory.plan();
-    made->scratch_bytes = compiled->memory.pool_bytes();
+    for (const auto& [start, end, size] : compiled->memory.lifetimes())
+      compiled->buffers.push_back({start, end - 1, size});
+    made->buffer_count = compiled->buffers.size();
+    made->buffers = compiled->buffers.data();
     give(std::move(compiled), made);
   });
 }
 
 TenonStatus compile(void* backend, const TenonAbiPartition* partition, size_t factory, TenonAbiProgram* made) {
   return restore(backend, partition, factory, nullptr, made);
+}
+
+TenonStatus place(void* program, const size_t* offsets) {
+  return guard([&] {
+    static_cast<Compiled*>(program)->memory.plan(
+        [&](std::span<const Lifetime> buffers) { return std::vector(offsets, offsets + buffers.size()); });
+  });
+}
+
+TenonStatus steps(void* program, void (*visit)(void*, const TenonAbiStep*), void* context) {
+  return guard([&] {
+    for (const auto& [kernel, nodes, is_fallback] : static_cast<Compiled*>(program)->program->steps()) {
+      const TenonAbiStep step{sizeof(TenonAbiStep), kernel.c_str(), nodes.size(), nodes.data(), is_fallback ? 1 : 0};
+      visit(context, &step);
+    }
+  });
 }
 
 TenonStatus save(void* program, TenonAbiBlob* blob) {
@@ -166,8 +191,8 @@ TenonStatus instantiate(void* program, TenonAbiExecutor* made) {
 
 TenonStatus run(void* executor, const TenonAbiFrame* frame) { return static_cast<Instance*>(executor)->run(*frame); }
 
-TenonStatus profile(void* executor, const TenonAbiFrame* frame, const TenonAbiTiming** timings, size_t* count) {
-  return static_cast<Instance*>(executor)->profile(*frame, timings, count);
+TenonStatus profile(void* executor, const TenonAbiFrame* frame, const double** seconds, size_t* count) {
+  return static_cast<Instance*>(executor)->profile(*frame, seconds, count);
 }
 
 }  // namespace
@@ -183,6 +208,8 @@ const TenonAbiPlugin* plugin_table() {
       .run = run,
       .instantiate = instantiate,
       .reads_strided = reads_strided,
+      .place = place,
+      .steps = steps,
       .profile = profile,
       .save = save,
       .restore = restore,

@@ -62,9 +62,9 @@ class ProbeExecutor final : public Executor {
 
   void run(const Frame& frame) override { steps_->run(frame); }
 
-  std::vector<StepTiming> profile(const Frame& frame) override {
+  std::vector<double> profile(const Frame& frame) override {
     run(frame);
-    return {{"all steps", 0.25}};
+    return {0.25};
   }
 
  private:
@@ -74,7 +74,8 @@ class ProbeExecutor final : public Executor {
 /// Its one packed constant is the factor by which it negates.
 class ProbeProgram final : public Program {
  public:
-  ProbeProgram(const Graph& partition, MemoryGroup& memory, float factor) : steps_(partition), factor_(factor) {
+  ProbeProgram(const Graph& partition, MemoryGroup& memory, float factor)
+      : steps_(partition, memory.factory()), factor_(factor) {
     for (const Node& node : partition.nodes) {
       steps_.add_step(node.inputs, node.outputs,
                       node.as<op::Custom>() ? where(partition.constant(node.inputs[1]))
@@ -86,6 +87,8 @@ class ProbeProgram final : public Program {
   std::unique_ptr<Executor> instantiate() const override {
     return std::make_unique<ProbeExecutor>(steps_.instantiate());
   }
+
+  std::vector<StepDescription> steps() const override { return {{"all steps", {0}}}; }
 
   std::optional<PackedConstants> save() const override {
     const float factor = has_fault("saves_wrongly") ? 0 : factor_;

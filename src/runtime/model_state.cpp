@@ -67,12 +67,12 @@ ModelState::ModelState(Graph graph, std::vector<NamedBackend> backends, const Lo
   const auto may_wait = [](const Node& node) { return is_any<op::Deferred, op::Loop>(node.op); };
   if (!has_fixed_inputs || std::ranges::any_of(graph_->nodes, may_wait)) own_constants(*simplified);
   if (!has_fixed_inputs) return;
-  const std::shared_ptr<const Stage> stage = first_stage(without_strides(announced));
+  if (const std::vector dense = without_strides(announced); dense != announced && first_stage(dense)->rest) return;
+  expiring_ = simplified.get();
+  const std::shared_ptr<const Stage> stage = first_stage(announced);
+  expiring_ = nullptr;
   if (stage->rest) return;
-  first_stage(announced);
   for (size_t index = 0; index < outputs_.size(); ++index) outputs_[index].info.shape = stage->output_info(index).shape;
-  *simplified = {};
-  stages_.forget_constants();
 }
 
 std::vector<InputLayout> ModelState::announced_layouts(const LoadOptions& options) const {
@@ -130,7 +130,11 @@ Stage ModelState::compile(const StageKey& key) {
   passes::decompose(head, acceptors_of(backends_), ref::evaluate);
   stages_.reuse_constants(head);
   for (size_t index = 0; index < key.layouts.size(); ++index) head.inputs[index].strides = key.layouts[index].strides;
-  stage.plan = std::make_shared<const Plan>(make_plan(head, backends_, policy_));
+  if (expiring_ != nullptr && !stage.rest) {
+    *expiring_ = {};
+    stages_.forget_constants();
+  }
+  stage.plan = std::make_shared<const Plan>(make_plan(std::move(head), backends_, policy_));
   return stage;
 }
 

@@ -51,8 +51,9 @@ class ModelState {
   std::vector<TensorSpec> outputs_;
   std::vector<Variable> variables_;
   CustomOperators customs_;
-  std::shared_ptr<const Graph>
-      graph_;  // empty once a model of fixed shapes has its plans, so that the unpacked weights can go
+  // A model of fixed shapes empties it before its last plan is compiled, so that weights can go as they are packed.
+  std::shared_ptr<const Graph> graph_;
+  Graph* expiring_ = nullptr;  // the same, while that plan is made
   bool is_always_staged_ = false;
   std::mutex mutex_;
   StageCache stages_;

@@ -6,6 +6,7 @@
 #include "core/overloaded.hpp"
 #include "graph/liveness.hpp"
 #include "runtime/macs.hpp"
+#include "runtime/original_weights.hpp"
 #include "runtime/partition.hpp"
 #include "runtime/placement.hpp"
 #include "runtime/router.hpp"
@@ -38,13 +39,14 @@ std::unique_ptr<Program> compile(const Partition& part, const NamedBackend& owne
 }
 
 /// The backends declare their own tensors while the ones between them are alive, so that all share the pools.
-void compile_steps(std::span<const Partition> partitions, std::span<const NamedBackend> backends, Plan& plan) {
+void compile_steps(std::span<Partition> partitions, std::span<const NamedBackend> backends, OriginalWeights& weights,
+                   Plan& plan) {
   std::vector<int> uses_left(plan.slots.size());
   for (const Plan::Step& step : plan.steps) {
     for (const size_t home : homes_used_by(plan, step)) ++uses_left[home];
   }
   std::vector<bool> opened(plan.slots.size());
-  const Partition* part = partitions.data();
+  Partition* part = partitions.data();
   for (Plan::Step& step : plan.steps) {
     const std::vector<size_t> homes = homes_used_by(plan, step);
     for (const size_t home : homes) {
@@ -58,13 +60,15 @@ void compile_steps(std::span<const Partition> partitions, std::span<const NamedB
       auto& described = plan.description.partitions.emplace_back();
       described.backend = backends[part->backend].id;
       described.memory = group.factory()->id();
-      const Graph& graph = (part++)->graph;
+      Graph& graph = (part++)->graph;
       described.nodes.reserve(graph.nodes.size());
       run->macs.reserve(graph.nodes.size());
       for (const Node& node : graph.nodes) {
         described.nodes.push_back(describe(node));
         run->macs.push_back(count_macs(graph, node));
       }
+      graph = {};
+      weights.release_unused();
     }
     for (const size_t home : homes) {
       if (--uses_left[home] == 0) plan.slots[home].layout.allocate();
@@ -120,15 +124,17 @@ size_t Plan::pool_of(const std::shared_ptr<TensorHandleFactory>& factory) const 
   return std::ranges::find_if(pools, [&](const Pool& pool) { return pool.kind.factory == factory; }) - pools.begin();
 }
 
-Plan make_plan(const Graph& graph, std::span<const NamedBackend> backends, const MemoryPolicy& policy) {
+Plan make_plan(Graph graph, std::span<const NamedBackend> backends, const MemoryPolicy& policy) {
+  OriginalWeights weights(graph);
   std::vector<Partition> partitions = partition(graph, place_nodes(graph, backends, policy), backends.size());
   Plan plan;
   plan.protected_mode = policy.protected_mode;
   plan.arena_limit = policy.arena_limit;
   route(graph, partitions, backends, policy, plan);
-  compile_steps(partitions, backends, plan);
-  plan_pools(policy, plan);
   plan.description.unfused_peak_bytes = unfused_peak_bytes(graph);
+  graph = {};
+  compile_steps(partitions, backends, weights, plan);
+  plan_pools(policy, plan);
   return plan;
 }
 

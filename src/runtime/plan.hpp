@@ -71,6 +71,7 @@ struct Plan {
 };
 
 /// Partitions, compiles and plans a specialized graph, whose input ports give the strides that the caller will use.
-Plan make_plan(const Graph& graph, std::span<const NamedBackend> backends, const MemoryPolicy& policy);
+/// Weights that only `graph` has are freed as soon as the last partition that reads them has packed them.
+Plan make_plan(Graph graph, std::span<const NamedBackend> backends, const MemoryPolicy& policy);
 
 }  // namespace tenon

@@ -1,4 +1,6 @@
+#include <fcntl.h>
 #include <gtest/gtest.h>
+#include <unistd.h>
 
 #include <numeric>
 #include <random>
@@ -6,6 +8,7 @@
 
 #include "support/errors.hpp"
 #include "support/handles.hpp"
+#include "support/shared_buffer.hpp"
 #include "tenon/memory/memory_group.hpp"
 
 namespace tenon::testing {
@@ -94,6 +97,13 @@ TEST(SubTensor, NestsAndKeepsItsParentAlive) {
   EXPECT_FALSE(root.parent() || root.is_sub_tensor());
   EXPECT_EQ(inner.native().native, root.native().native);
   EXPECT_EQ(inner.native().offset, 44);
+}
+
+TEST(SubTensor, NestsDeeperThanTheStack) {
+  constexpr int64_t depth = 200'000;
+  TensorHandle window = empty_handle({depth + 1});
+  for (int64_t size = depth; size > 0; --size) window = window.sub_tensor({size}, Shape{1});
+  EXPECT_EQ(window.offset(), depth * sizeof(float));
 }
 
 TEST(SubTensor, FollowsItsParentsMemory) {
@@ -201,6 +211,19 @@ TEST(Import, GivesItsReasonAndChangesNothing) {
   EXPECT_EQ(contents(handle), (Floats{1, 2}));
 }
 
+TEST(Import, KnowsADescriptorThatCannotBeWritten) {
+  const SharedBuffer buffer(64);
+  const std::string path = "/proc/self/fd/" + std::to_string(buffer.from(0).descriptor);
+  ExternalMemory memory = ExternalMemory::dma_buf(open(path.c_str(), O_RDONLY | O_CLOEXEC), 0, 64);
+  TensorHandle handle = empty_handle({2});
+  EXPECT_FALSE(handle.can_import(memory));
+  EXPECT_TRUE(fails_with("read-only", [&] { handle.import(memory); }));
+  memory.read_only = true;
+  handle.import(memory);
+  EXPECT_EQ(contents(handle), Floats(2));
+  close(memory.descriptor);
+}
+
 TEST(Import, ReleasesOnceAfterTheLastUse) {
   Floats values(2);
   int released = 0;
@@ -280,6 +303,26 @@ TEST(Group, SharesBytesBetweenLifetimesThatDoNotMeet) {
   EXPECT_EQ(first.import_sources(), MemorySources{});
   group.release();
   EXPECT_FALSE(first.has_memory());
+}
+
+TEST(Group, HasTwinsWithPoolsOfTheirOwn) {
+  MemoryGroup group(host_factory());
+  TensorHandle handle = empty_handle({2});
+  handle.manage(group);
+  handle.allocate();
+  group.plan([](std::span<const Lifetime> /*buffers*/) { return std::vector<size_t>{64}; });
+  MemoryGroup twin = group.twin();
+  EXPECT_TRUE(fails_with("acquire it first", [&] { twin.pool(); }));
+  group.acquire(std::make_shared<SharedAllocator>(dma_buf));
+  twin.acquire();
+  const TensorHandle placed = handle.placed_in(twin.pool());
+  fill(handle, {1, 2});
+  fill(placed, {3, 4});
+  EXPECT_EQ(contents(handle.placed_in(group.pool())), (Floats{1, 2}));
+  EXPECT_EQ(handle.export_memory(dma_buf).memory.offset, group.pool().export_memory(dma_buf).memory.offset + 64);
+  twin.release();
+  EXPECT_FALSE(placed.has_memory());
+  EXPECT_TRUE(handle.has_memory());
 }
 
 }  // namespace

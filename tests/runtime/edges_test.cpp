@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <random>
+#include <semaphore>
 
+#include "cpu/cpu.hpp"
 #include "ref/ref.hpp"
 #include "runtime/model_state.hpp"
 #include "support/errors.hpp"
@@ -24,6 +26,7 @@ struct Chip {
   std::vector<std::string_view> operators;  // empty for all
   Factories factories;
   std::function<void(const Frame&)> on_run = [](const Frame& /*frame*/) {};
+  std::function<void()> on_compile = [] {};
 };
 
 class ChipBackend final : public Backend {
@@ -38,6 +41,7 @@ class ChipBackend final : public Backend {
     return "not on this chip";
   }
   std::unique_ptr<Program> compile(const Graph& partition, MemoryGroup& memory) override {
+    chip_.on_compile();
     return std::make_unique<Watched>(chip_, ref_->compile(partition, memory));
   }
 
@@ -225,6 +229,133 @@ TEST(Run, ClosesItsBracketsAfterAnError) {
   EXPECT_EQ(factory->open_brackets, 0);
   interferes = false;
   EXPECT_EQ(run_three_steps(model, {.arena = arena}), 0);
+}
+
+/// Tells in order what it is asked to do.
+class TalkingFactory final : public FakeFactory {
+ public:
+  explicit TalkingFactory(FactoryTraits traits) : FakeFactory("chip", traits) {}
+
+  StartedMapping map_async(const Memory& memory, Access /*access*/) override {
+    calls += "map ";
+    return {address(memory), [this](bool /*block*/) {
+              calls += "wait ";
+              if (fails) throw Error(ErrorCode::backend, "the bus is jammed");
+              return true;
+            }};
+  }
+  void unmap(const Memory& /*memory*/, std::byte* /*mapped*/) noexcept override { calls += "unmap "; }
+  std::optional<std::string> import_refusal(const ExternalMemory& external) const override {
+    return external.read_only ? std::optional<std::string>("it must be free to write") : std::nullopt;
+  }
+  Memory import(const ExternalMemory& external) override {
+    calls += "import ";
+    return FakeFactory::import(external);
+  }
+
+  std::string calls;
+  bool fails = false;
+};
+
+TEST(Run, ImportsOnlyWhatTheFactoryDoesNotRefuse) {
+  const auto factory = std::make_shared<TalkingFactory>(FactoryTraits{.imports = {host}});
+  const Model model = load_on(three_steps({1}), {{"chip", {}, {factory}}});
+  const Tensor x({1}, Floats{-9});
+  Session session = model.session();
+  session.bind_input(0, x);
+  session.run();
+  EXPECT_EQ(factory->calls, "import ");
+  EXPECT_EQ(session.stats().bytes_copied, 4);
+  EXPECT_EQ(contents(session.output(0)), Floats{-3});
+
+  Session strict = model.session({.forbid_copies = true});
+  strict.bind_input(0, x);
+  EXPECT_TRUE(fails_with("needs one: it must be free to write", [&] { strict.run(); }));
+}
+
+TEST(Run, StartsFetchingEveryOutputBeforeItWaits) {
+  Builder builder;
+  const ValueId input = builder.input("x", float_info({1}));
+  builder.output("a", builder.add(op::Unary{UnaryFunction::abs}, {input}));
+  builder.output("b", builder.add(op::Binary{BinaryFunction::add}, {input, input}));
+  const auto factory = std::make_shared<TalkingFactory>(FactoryTraits{.async_mapping = true});
+  const Tensor x({1}, Floats{-9});
+  Session session = load_on(builder.finish(), {{"chip", {}, {factory}}}).session();
+  session.bind_input(0, x);
+  for (const bool fails : {true, false}) {
+    factory->fails = fails;
+    factory->calls.clear();
+    EXPECT_EQ(static_cast<bool>(fails_with("the bus is jammed", [&] { session.run(); })), fails);
+    EXPECT_EQ(factory->calls, "map map wait unmap wait unmap ");
+  }
+  EXPECT_EQ(contents(session.output(0)), Floats{9});
+  EXPECT_EQ(contents(session.output(1)), Floats{-18});
+  EXPECT_EQ(session.stats().bytes_copied, 12);
+}
+
+TEST(Run, OverlapsWithAnotherSessionsIfAsynchronous) {
+  std::counting_semaphore<2> entered(0);
+  std::counting_semaphore<2> may_leave(0);
+  const auto on_run = [&](const Frame& /*frame*/) {
+    entered.release();
+    may_leave.acquire();
+  };
+  const Model model = load_on(three_steps({1}), {{"chip", {}, {host_factory()}, on_run}});
+  const Tensor x({1}, Floats{-9});
+  Session first = model.session();
+  EXPECT_TRUE(fails_with("is missing", [&] { first.run_async().get(); }));
+  std::future<void> second_run;
+  {
+    Session second = model.session();
+    for (Session* session : {&first, &second}) session->bind_input(0, x);
+    std::future<void> first_run = first.run_async();
+    second_run = second.run_async();
+    entered.acquire();
+    entered.acquire();
+    EXPECT_TRUE(fails_with("still running", [&] { first.bind_input(0, x); }));
+    EXPECT_TRUE(fails_with("still running", [&] { first.run_async(); }));
+    may_leave.release(2);
+    first_run.get();
+  }
+  EXPECT_EQ(second_run.wait_for(std::chrono::seconds(0)), std::future_status::ready);
+  EXPECT_EQ(contents(first.output(0)), Floats{-3});
+}
+
+/// A constant of ones, whose bytes are freed when `life` expires.
+ValueId watched_ones(Builder& builder, Shape shape, uint64_t id, std::weak_ptr<Tensor>& life) {
+  const Floats ones(element_count(shape), 1);
+  const auto tensor = std::make_shared<Tensor>(std::move(shape), ones);
+  life = tensor;
+  return builder.constant(tensor->info(), Constant::from_host(id, tensor->bytes(), tensor));
+}
+
+TEST(Weights, GoOncePackedUnlessAProgramReadsThem) {
+  constexpr int64_t channels = 128;
+  constexpr uint64_t unused_id = uint64_t{1} << 62;
+  std::weak_ptr<Tensor> packed;
+  std::weak_ptr<Tensor> read_in_place;
+  Graph graph = [&] {
+    Builder builder;
+    const ValueId x = builder.input("x", float_info({1, 17, 17, channels}));
+    const ValueId sums =
+        builder.add(op::Conv{}, {x, watched_ones(builder, {channels, 2, 2, channels}, unused_id, packed)});
+    const ValueId ones = watched_ones(builder, builder.info(sums).shape, unused_id + 1, read_in_place);
+    builder.output("y", builder.add(op::Binary{BinaryFunction::max}, {sums, ones}));
+    return builder.finish();
+  }();
+  Chip chip{"chip", {"max"}, {host_factory()}};
+  bool was_gone = false;
+  chip.on_compile = [&] { was_gone = packed.expired(); };
+  std::vector<NamedBackend> backends;
+  backends.push_back({"chip", std::make_unique<ChipBackend>(chip)});
+  backends.push_back({"cpu", cpu::make_backend({})});
+  {
+    const Model model(std::make_shared<ModelState>(std::move(graph), std::move(backends), LoadOptions()));
+    EXPECT_TRUE(was_gone);
+    EXPECT_FALSE(read_in_place.expired());
+    EXPECT_EQ(contents(model.run({Tensor(model.inputs()[0].info)})[0]), Floats(16 * 16 * channels, 1));
+  }
+  EXPECT_TRUE(read_in_place.expired());
 }
 
 TEST(ProtectedMode, KeepsEveryTensorFromTheHost) {

@@ -32,6 +32,7 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   # Under GCC, Highway 1.0.3 marks its functions "+crypto", and they inline only into the like. No kernel uses it.
   tenon_kernels(neon -march=armv8-a+crypto)
   tenon_kernels(neon_dot -march=armv8.2-a+dotprod+crypto)
+  tenon_kernels(neon_i8mm -march=armv8.2-a+dotprod+i8mm+crypto)
 else()
   message(FATAL_ERROR "Tenon runs on x86-64 and Arm64, not on ${CMAKE_SYSTEM_PROCESSOR}")
 endif()

@@ -27,13 +27,15 @@ constexpr std::array<BandSize, band_sizes> sizes = {{{48 << 10, 48, true, 24},
 
 int64_t weight_bytes(const BandedLayer& banded, int lanes) {
   const int64_t tile = banded.layer.rows.tile;
-  return banded.vectors * banded.steps * tile * tile * lanes * (banded.layer.mac == Mac::dense_narrow_pairs ? 2 : 4);
+  const bool narrow = banded.layer.mac == Mac::dense_narrow_pairs || banded.layer.is_rescaled();
+  return banded.vectors * banded.steps * tile * tile * lanes * (narrow ? 2 : 4);
 }
 
-bool can_read_in_place(const Layer& layer, Encoding stored, Encoding operand, int lanes) {
+bool can_read_in_place(const Layer& layer, Encoding stored, Encoding operand, const Kernels& kernels) {
   const int64_t size = size_of(operand.format);
-  const bool reads_past_pixel =
-      layer.is_channelwise() ? layer.input_channels * size < 4 * lanes : layer.depth() * size % 4 != 0;
+  const int step_bytes = layer.mac == Mac::dense_bytes ? kernels.steps.bytes_at_once : 4;
+  const bool reads_past_pixel = layer.is_channelwise() ? layer.input_channels * size < 4 * kernels.lanes
+                                                       : !layer.is_dot() && layer.depth() * size % step_bytes != 0;
   const bool taps_are_adjacent = layer.input_strides.pixel == layer.input_channels * size &&
                                  (layer.columns.input > 1 || layer.input_strides.row == layer.input_strides.pixel);
   const bool offsets_fit = layer.input_strides.row * layer.rows.span(2) < int64_t{1} << 28;
@@ -48,6 +50,14 @@ int64_t buffer_pixel_stride(const Layer& layer, Encoding operand, int lanes) {
   // Whole vectors keep loads aligned, and an odd number of cache lines spreads a window over the cache's sets.
   const int64_t aligned = round_up(dense, int64_t{4} * lanes);
   return aligned % 512 == 0 ? aligned + 64 : aligned;
+}
+
+// For each vector of sums.
+int64_t step_count(const Layer& layer, Encoding operand, int lanes) {
+  if (layer.is_winograd()) return divide_up(point_count(layer) * layer.depth(), layer.rows.tile * layer.rows.tile);
+  const int64_t steps =
+      divide_up(layer.taps() * layer.depth() * (layer.is_rescaled() ? 2 : size_of(operand.format)), 4);
+  return layer.is_dot() ? divide_up(steps * layer.output_channels / layer.groups, lanes) : steps;
 }
 
 bool is_flat(const Layer* layer) {
@@ -92,6 +102,8 @@ int64_t rows_per_task(const Chain& chain) {
 }  // namespace
 
 int64_t BandedLayer::buffer_bytes() const {
+  if (layer.is_rescaled())
+    return row_buffer_bytes() + round_up(band_rows * layer.columns.output * (rounded_pixel_bytes() + 4), 64);
   if (!layer.is_winograd()) return row_buffer_bytes();
   return row_buffer_bytes() +
          tiles_at_once * (points_stride(layer, layer.input_channels) + points_stride(layer, layer.output_channels));
@@ -134,16 +146,13 @@ void link(const Graph& graph, std::span<const Layer* const> layers, const Kernel
     if (flat) flatten(layer);
     if (swaps) swap_axes(layer);
     const Encoding operand = operand_encoding(graph, layer, kernels);
-    const bool in_place = chain.layers.empty() &&
-                          can_read_in_place(layer, encoding_of(graph.info(layer.input())), operand, kernels.lanes);
+    const bool in_place =
+        chain.layers.empty() && can_read_in_place(layer, encoding_of(graph.info(layer.input())), operand, kernels);
     const int64_t pixel_stride =
         in_place ? layer.input_strides.pixel : buffer_pixel_stride(layer, operand, kernels.lanes);
     const int64_t row_stride = in_place ? layer.input_strides.row : layer.columns.padded_input() * pixel_stride;
     const int64_t vectors = layer.groups * divide_up(layer.output_channels / layer.groups, kernels.lanes);
-    const int64_t products = layer.is_winograd()
-                                 ? divide_up(point_count(layer) * layer.depth(), layer.rows.tile * layer.rows.tile)
-                                 : layer.taps() * layer.depth();
-    const int64_t steps = divide_up(products * size_of(operand.format), 4);
+    const int64_t steps = step_count(layer, operand, kernels.lanes);
     chain.layers.push_back({std::move(layer), operand, in_place, pixel_stride, row_stride, vectors, steps});
   }
 }
@@ -190,8 +199,10 @@ double estimate_cycles(const Chain& chain, int lanes) {
   for (auto banded = chain.layers.rbegin(); banded != chain.layers.rend(); ++banded) {
     const Layer& layer = banded->layer;
     const int64_t bands = divide_up(rows, banded->band_rows);
-    const double per_vector = real(banded->steps) * (layer.is_channelwise() ? 1.0 : 0.6) +
-                              (layer.is_winograd() ? 10 + 50 / real(banded->tiles_at_once) : 2);
+    const double per_vector =
+        real(banded->steps) * (layer.is_channelwise() && layer.mac != Mac::sliding_real ? 1.0 : 0.6) +
+        (layer.activation ? 4 : 0) + (layer.is_dot() ? 12 : 0) +
+        (layer.is_winograd() ? 10 + 50 / real(banded->tiles_at_once) : 2);
     const double per_band =
         200 + real(banded->vectors) * (20 + 2 * per_vector) + real(weight_bytes(*banded, lanes)) / 64;
     cycles += (real(rows * layer.columns.output * banded->vectors) * per_vector + real(bands) * per_band) * share;

@@ -25,7 +25,8 @@ struct BandedLayer {
 
   /// A kernel may read up to a vector past its last pixel.
   int64_t row_buffer_bytes() const { return reads_in_place ? 0 : round_up(buffer_rows * row_stride + 64, 64); }
-  /// Winograd's points come after the rows.
+  int64_t rounded_pixel_bytes() const { return round_up(layer.input_channels, 2) * 2; }
+  /// After the rows come Winograd's points, or a rescaled layer's rounded pixels and their scales.
   int64_t buffer_bytes() const;
 };
 

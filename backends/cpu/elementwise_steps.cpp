@@ -4,37 +4,11 @@
 #include "cpu/encoding.hpp"
 #include "cpu/loop_nest.hpp"
 #include "cpu/steps.hpp"
+#include "cpu/unary_arguments.hpp"
 #include "tenon/graph/integer_rules.hpp"
 
 namespace tenon::cpu {
 namespace {
-
-constexpr std::pair<UnaryFunction, UnaryKernel> unary_kernels[] = {
-    {UnaryFunction::clamp, UnaryKernel::clamp},
-    {UnaryFunction::abs, UnaryKernel::abs},
-    {UnaryFunction::neg, UnaryKernel::neg},
-    {UnaryFunction::sqrt, UnaryKernel::sqrt},
-    {UnaryFunction::rsqrt, UnaryKernel::rsqrt},
-    {UnaryFunction::reciprocal, UnaryKernel::reciprocal},
-    {UnaryFunction::exp, UnaryKernel::exp},
-    {UnaryFunction::log, UnaryKernel::log},
-    {UnaryFunction::sin, UnaryKernel::sin},
-    {UnaryFunction::cos, UnaryKernel::cos},
-    {UnaryFunction::erf, UnaryKernel::erf},
-    {UnaryFunction::softplus, UnaryKernel::softplus},
-    {UnaryFunction::swish, UnaryKernel::swish},
-    {UnaryFunction::elu, UnaryKernel::elu},
-    {UnaryFunction::gelu, UnaryKernel::gelu},
-    {UnaryFunction::gelu_tanh, UnaryKernel::gelu_tanh},
-    {UnaryFunction::floor, UnaryKernel::floor},
-    {UnaryFunction::ceil, UnaryKernel::ceil},
-    {UnaryFunction::round, UnaryKernel::round},
-    {UnaryFunction::tanh, UnaryKernel::tanh},
-    {UnaryFunction::sigmoid, UnaryKernel::sigmoid},
-    {UnaryFunction::hard_sigmoid, UnaryKernel::hard_sigmoid},
-    {UnaryFunction::hard_swish, UnaryKernel::hard_swish},
-    {UnaryFunction::leaky_relu, UnaryKernel::leaky_relu},
-};
 
 constexpr std::pair<BinaryFunction, BinaryKernel> binary_kernels[] = {
     {BinaryFunction::add, BinaryKernel::add},
@@ -142,10 +116,9 @@ void add_unary(const Compilation& compilation, const Node& node, const op::Unary
     return add_look_up(compilation, node.inputs[0], node.output(),
                        unary_table(unary, input.element(), compilation.graph.info(node.output()).element()));
   }
-  const std::optional<UnaryKernel> kernel = find_kernel(unary_kernels, unary.function);
-  add_map(compilation, node,
-          with(kernels.unary, UnaryArguments{*kernel, static_cast<float>(unary.alpha), static_cast<float>(unary.beta)}),
-          kernel >= UnaryKernel::exp && kernel <= UnaryKernel::gelu_tanh ? 1.5 : 0.5);
+  const UnaryArguments arguments = *unary_arguments(unary);
+  add_map(compilation, node, with(kernels.unary, arguments),
+          arguments.function >= UnaryKernel::exp && arguments.function <= UnaryKernel::gelu_tanh ? 1.5 : 0.5);
 }
 
 void add_rescale(const Compilation& compilation, const Node& node) {
@@ -330,7 +303,7 @@ bool has_elementwise_kernel(const Graph& graph, const Node& node) {
   const auto encodable = [&](ValueId value) { return is_encodable(graph.info(value)); };
   if (!std::ranges::all_of(node.inputs, encodable) || !encodable(node.output())) return false;
   if (const auto* unary = node.as<op::Unary>())
-    return graph.info(node.output()).quantization || find_kernel(unary_kernels, unary->function);
+    return graph.info(node.output()).quantization || unary_arguments(*unary);
   if (const auto* binary = node.as<op::Binary>())
     return find_kernel(binary_kernels, binary->function) || power_kernel(graph, node);
   return node.as<op::Quantize>() || node.as<op::Dequantize>();

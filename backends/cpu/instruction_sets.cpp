@@ -23,6 +23,7 @@ TENON_DECLARE_KERNELS(avx512_vnni)
 #else
 TENON_DECLARE_KERNELS(neon)
 TENON_DECLARE_KERNELS(neon_dot)
+TENON_DECLARE_KERNELS(neon_i8mm)
 #endif
 
 namespace {
@@ -48,7 +49,10 @@ std::vector<InstructionSet> probe() {
           {"avx2", &avx2::kernels, has_avx2},
           {"sse4", &sse4::kernels, __builtin_cpu_supports("sse4.2") != 0}};
 #else
-  return {{"neon_dot", &neon_dot::kernels, (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0}, {"neon", &neon::kernels, true}};
+  const bool has_dot = (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
+  return {{"neon_i8mm", &neon_i8mm::kernels, has_dot && (getauxval(AT_HWCAP2) & HWCAP2_I8MM) != 0},
+          {"neon_dot", &neon_dot::kernels, has_dot},
+          {"neon", &neon::kernels, true}};
 #endif
 }
 

@@ -14,12 +14,6 @@ bool is_operand(const TensorInfo& info) {
   return (is_encodable(info) || centred_int16) && info.element_count() > 0;
 }
 
-bool fits_int8(const TensorInfo& weights) {
-  const int32_t centre = weights.type == DataType::int8 ? 0 : 128;
-  return std::ranges::all_of(weights.quantization.zero_points(),
-                             [&](int32_t zero_point) { return zero_point == centre; });
-}
-
 // A bound on the sum of any one channel's weights, less their zero point and their signs.
 double weight_bound(const Layer& layer, const Graph& graph, bool measured) {
   const int64_t length = layer.taps() * layer.depth();
@@ -55,20 +49,6 @@ bool has_exact_sums(const Layer& layer, const Graph& graph) {
   return fits(false) || fits(true);
 }
 
-Mac choose_mac(const Layer& layer, const Graph& graph, const Kernels& kernels) {
-  const bool quantized = static_cast<bool>(graph.info(layer.input()).quantization);
-  const auto* pool = layer.node->as<op::Pool>();
-  if (pool != nullptr && pool->function == op::Pool::Function::max)
-    return quantized ? Mac::maximum_pairs : Mac::maximum_real;
-  const bool depthwise =
-      layer.groups > 1 && layer.groups == layer.input_channels && layer.groups == layer.output_channels;
-  if (pool != nullptr || depthwise) return quantized ? Mac::channelwise_pairs : Mac::channelwise_real;
-  if (!quantized) return Mac::dense_real;
-  if (!fits_int8(graph.info(layer.node->inputs[1]))) return Mac::dense_pairs;
-  const bool has_quads = kernels.products[static_cast<int>(Mac::dense_quads)] != nullptr;
-  return has_quads && size_of(graph.info(layer.input()).type) == 1 ? Mac::dense_quads : Mac::dense_narrow_pairs;
-}
-
 }  // namespace
 
 std::vector<Layer> match_layers(const Graph& graph, const Node& node, const Kernels& kernels, Consumers& consumers) {
@@ -94,6 +74,12 @@ std::vector<Layer> match_layers(const Graph& graph, const Node& node, const Kern
   return layers;
 }
 
+bool fits_int8(const TensorInfo& weights) {
+  const int32_t centre = weights.type == DataType::int8 ? 0 : 128;
+  return std::ranges::all_of(weights.quantization.zero_points(),
+                             [&](int32_t zero_point) { return zero_point == centre; });
+}
+
 std::vector<int64_t> integer_biases(const Graph& graph, const Node& node) {
   if (node.inputs.size() < 3) return {};
   const Constant& biases = graph.constant(node.inputs[2]);
@@ -105,9 +91,10 @@ std::vector<int64_t> integer_biases(const Graph& graph, const Node& node) {
 Encoding operand_encoding(const Graph& graph, const Layer& layer, const Kernels& kernels) {
   const Encoding stored = encoding_of(graph.info(layer.input()));
   if (stored.format == Format::real) return stored;
-  if (layer.mac != Mac::dense_quads) return {Format::int16};
-  const int32_t shift = stored.format == kernels.quad_format ? 0 : stored.format == Format::int8 ? 128 : -128;
-  return {kernels.quad_format, stored.offset + shift};
+  if (layer.mac != Mac::dense_bytes) return {Format::int16};
+  const Format format = kernels.steps.byte_format;
+  const int32_t shift = stored.format == format ? 0 : stored.format == Format::int8 ? 128 : -128;
+  return {format, stored.offset + shift};
 }
 
 }  // namespace tenon::cpu

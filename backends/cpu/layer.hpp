@@ -6,7 +6,7 @@
 
 #include "cpu/arithmetic.hpp"
 #include "cpu/consumers.hpp"
-#include "cpu/kernels/kernels.hpp"
+#include "cpu/kernels/operator_kernels.hpp"
 #include "tenon/graph/graph.hpp"
 
 namespace tenon::cpu {
@@ -51,6 +51,12 @@ struct Residual {
   int64_t pixel_stride = 0;
 };
 
+/// What follows a real layer's kernel, band by band: a unary function, or else a slope for each channel.
+struct Activation {
+  UnaryArguments unary;
+  std::vector<float> slopes = {};
+};
+
 /// In bytes.
 struct ImageStrides {
   int64_t picture = 0;
@@ -76,13 +82,15 @@ struct Layer {
   int64_t output_offset = 0;
 
   Clamp clamp = {};
-  Activation activation = Activation::none;
-  std::vector<float> slopes = {};  ///< one, or one for each channel
   std::optional<Residual> residual = {};
+  std::optional<Activation> activation = {};
 
   ValueId input() const { return node->inputs[0]; }
   ValueId output() const { return last_node->output(); }
   bool is_channelwise() const { return mac >= Mac::channelwise_real; }
+  bool is_dot() const { return mac == Mac::dot_real || mac == Mac::dot_pairs; }
+  bool is_sliding() const { return mac == Mac::sliding_real || mac == Mac::sliding_pairs; }
+  bool is_rescaled() const { return mac == Mac::dense_rescaled_pairs; }
   bool is_pointwise() const { return rows.is_pointwise() && columns.is_pointwise(); }
   bool is_phase() const { return rows.phase.step > 1 || columns.phase.step > 1; }
   bool is_winograd() const { return rows.tile > 1; }
@@ -95,9 +103,13 @@ struct Layer {
 /// cannot run the node exactly. Marks the nodes that they absorb.
 std::vector<Layer> match_layers(const Graph& graph, const Node& node, const Kernels& kernels, Consumers& consumers);
 
-/// The parts of that: the layers' sizes, and then a layer's epilogue.
+/// The parts of that: the layers' sizes, and then a layer's step and its epilogue.
 std::vector<Layer> read_geometry(const Graph& graph, const Node& node);
+Mac choose_mac(const Layer& layer, const Graph& graph, const Kernels& kernels);
 void absorb_epilogue(Layer& layer, const Graph& graph, const Consumers& consumers);
+
+/// Whether quantized weights, less their zero point, are int8s.
+bool fits_int8(const TensorInfo& weights);
 
 /// A product's biases, or the bits of float32 ones.
 std::vector<int64_t> integer_biases(const Graph& graph, const Node& node);

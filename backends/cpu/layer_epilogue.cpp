@@ -1,25 +1,29 @@
 // Which elementwise nodes after a layer become part of its kernel's epilogue.
 #include "cpu/encoding.hpp"
 #include "cpu/layer.hpp"
+#include "cpu/unary_arguments.hpp"
 #include "tenon/graph/integer_rules.hpp"
 
 namespace tenon::cpu {
 namespace {
 
-bool absorb_activation(Layer& layer, const Graph& graph, const Node& node) {
-  if (layer.activation != Activation::none || layer.residual || graph.info(layer.output()).quantization) return false;
+std::optional<Activation> activation_of(const Graph& graph, const Node& node) {
   if (const auto* unary = node.as<op::Unary>()) {
-    if (unary->function == UnaryFunction::hard_swish) layer.activation = Activation::hard_swish;
-    if (unary->function == UnaryFunction::leaky_relu) layer.slopes = {static_cast<float>(unary->alpha)};
-  } else if (const auto* binary = node.as<op::Binary>(); binary && binary->function == BinaryFunction::prelu) {
-    const TensorInfo& slopes = graph.info(node.inputs[1]);
-    const std::span<const float> values = graph.constant(node.inputs[1]).values<float>();
-    if (values.size() == 1 || (!values.empty() && slopes.shape.back() == std::ssize(values))) {
-      layer.slopes.assign(values.begin(), values.end());
-    }
+    const std::optional<UnaryArguments> arguments = unary_arguments(*unary);
+    return arguments ? std::optional(Activation{*arguments}) : std::nullopt;
   }
-  if (!layer.slopes.empty()) layer.activation = Activation::slope;
-  return layer.activation != Activation::none;
+  const auto* binary = node.as<op::Binary>();
+  if (binary == nullptr || binary->function != BinaryFunction::prelu) return {};
+  const std::span<const float> slopes = graph.constant(node.inputs[1]).values<float>();
+  if (slopes.size() == 1) return Activation{{UnaryKernel::leaky_relu, slopes[0], 0}};
+  if (slopes.empty() || graph.info(node.inputs[1]).shape.back() != std::ssize(slopes)) return {};
+  return Activation{{}, {slopes.begin(), slopes.end()}};
+}
+
+bool absorb_activation(Layer& layer, const Graph& graph, const Node& node) {
+  // A phase's pixels lie apart, which would make the pass over them slow.
+  if (!graph.info(layer.output()).quantization && !layer.is_phase()) layer.activation = activation_of(graph, node);
+  return layer.activation.has_value();
 }
 
 bool absorb_residual(Layer& layer, const Graph& graph, const Node& node) {
@@ -39,7 +43,6 @@ bool absorb_residual(Layer& layer, const Graph& graph, const Node& node) {
 }
 
 bool absorb_clamp(Layer& layer, const Graph& graph, const Node& node) {
-  if (layer.activation != Activation::none && !layer.residual) return false;
   Clamp& bounds = layer.residual ? layer.residual->clamp : layer.clamp;
   const std::optional<Clamp> narrowed = followed_by_clamp(bounds, graph, node);
   if (narrowed) bounds = *narrowed;
@@ -57,6 +60,7 @@ void absorb_epilogue(Layer& layer, const Graph& graph, const Consumers& consumer
       return;
     }
     layer.last_node = next;
+    if (layer.activation) return;
   }
 }
 

@@ -42,6 +42,8 @@ bool can_stride(const Graph& graph, const Layer& layer, ValueId value, std::span
   if (layer.is_phase() || !has_adjacent_channels(info, strides)) return false;
   const bool is_residual = layer.residual && layer.residual->value == value;
   if (value == layer.input() && !is_residual) return input_strides(layer, info, strides).has_value();
+  // An activation would be called for each pixel's few channels.
+  if (value == layer.output() && layer.activation && layer.output_channels < 32) return false;
   const std::optional<int64_t> pixel_stride = even_pixel_stride(info, strides);
   return pixel_stride && *pixel_stride * layer.columns.output < longest_row;
 }

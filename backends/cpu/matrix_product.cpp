@@ -21,7 +21,7 @@ MatrixProduct::MatrixProduct(const Kernels& kernels, const MatrixSizes& sizes, M
     : kernels_(kernels),
       sizes_(sizes),
       mac_(mac),
-      layout_(layer_of(sizes, mac), kernels.lanes),
+      layout_(layer_of(sizes, mac), kernels),
       b_strides_(sizes.transpose_b ? Strides{1, sizes.depth} : Strides{sizes.columns, 1}) {
   for (int64_t row = 0; row < sizes.most_rows; ++row) {
     a_rows_.push_back(static_cast<int32_t>(row * sizes.a_stride));
@@ -79,14 +79,17 @@ void MatrixProduct::pack_pairs(const std::byte* b, const Panel& panel, std::byte
   const auto widen = [=](std::byte stored) {
     return static_cast<uint16_t>((static_cast<int>(stored) ^ sign) - offset);
   };
-  const int64_t step = int64_t{panel.vectors} * layout_.lanes;
+  const int64_t width = layout_.width(panel);
+  const int64_t second = layout_.weights_together == 2 ? 1 : width;
   const int64_t stride = b_strides_.row;
   for (int index = 0; index < panel.channels; ++index) {
     const std::byte* from = b + (panel.first_channel + index) * b_strides_.column;
-    uint32_t* pair = reinterpret_cast<uint32_t*>(to) + layout_.lane_of(panel, index);
-    for (int64_t left = sizes_.depth / 2; left > 0; --left, from += 2 * stride, pair += step)
-      *pair = widen(from[0]) | uint32_t{widen(from[stride])} << 16;
-    if (sizes_.depth % 2 == 1) *pair = widen(from[0]);
+    uint16_t* pair =
+        reinterpret_cast<uint16_t*>(to) + ptrdiff_t{layout_.lane_of(panel, index)} * layout_.weights_together;
+    for (int64_t left = sizes_.depth; left > 0; left -= 2, from += 2 * stride, pair += 2 * width) {
+      pair[0] = widen(from[0]);
+      pair[second] = left > 1 ? widen(from[stride]) : 0;
+    }
   }
 }
 

@@ -9,7 +9,7 @@ namespace {
 
 std::shared_ptr<const PackedWeights> weights_of(const Graph& graph, const Layer& layer, const ProductLayout& layout,
                                                 Machine& machine) {
-  const auto pack = [&] { return pack_weights(graph, layer, layout); };
+  const auto pack = [&] { return pack_weights(graph, layer, layout, machine.kernels); };
   if (layer.node->as<op::Pool>()) return std::make_shared<PackedWeights>(pack());
   const TensorInfo& info = graph.info(layer.node->inputs[1]);
   const auto* matmul = layer.node->as<op::MatMul>();
@@ -22,11 +22,27 @@ std::shared_ptr<const PackedWeights> weights_of(const Graph& graph, const Layer&
       format += fmt::format("{} {} {} ", phase.first_tap, phase.step, phase.all_taps);
   }
   // The same bytes may serve under two quantizations.
-  const std::span<const std::byte> zero_points = std::as_bytes(info.quantization.zero_points());
-  if (std::ranges::any_of(zero_points, [](std::byte part) { return part != std::byte{0}; })) {
-    format.append(reinterpret_cast<const char*>(zero_points.data()), zero_points.size());
-  }
+  const auto add_bytes = [&](auto values) {
+    if (std::ranges::any_of(values, [](auto value) { return value != 0; }))
+      format.append(reinterpret_cast<const char*>(values.data()), values.size_bytes());
+  };
+  layout.weight_size == 4 ? add_bytes(info.quantization.scales()) : add_bytes(info.quantization.zero_points());
   return machine.weights.get(graph.constant(layer.node->inputs[1]), std::move(format), pack);
+}
+
+// It slides along the picture's rows, so that the order of the taps does not depend on whether the axes are swapped.
+Slide slide_of(const BandedLayer& banded) {
+  const Layer& layer = banded.layer;
+  const Extent& along = layer.swapped ? layer.rows : layer.columns;
+  const ptrdiff_t down = layer.rows.dilation * banded.row_stride;
+  const ptrdiff_t right = layer.columns.dilation * banded.pixel_stride;
+  return {.size = static_cast<int>(along.kernel),
+          .stride = static_cast<int>(along.stride),
+          .dilation = static_cast<int>(along.dilation),
+          .width = static_cast<int>(layer.columns.output),
+          .down = layer.swapped,
+          .along = layer.swapped ? down : right,
+          .across = layer.swapped ? right : down};
 }
 
 }  // namespace
@@ -34,9 +50,8 @@ std::shared_ptr<const PackedWeights> weights_of(const Graph& graph, const Layer&
 Epilogue epilogue_of(const Graph& graph, const Layer& layer, Encoding output) {
   const Residual residual = layer.residual.value_or(Residual{layer.output(), 0, 0, {}});
   return {.scales = nullptr,
+          .biases = nullptr,
           .clamp = layer.clamp,
-          .activation = layer.activation,
-          .slopes = nullptr,
           .residual = encoding_of(graph.info(residual.value)),
           .own_scale = residual.own_scale,
           .residual_scale = residual.scale,
@@ -47,7 +62,7 @@ Epilogue epilogue_of(const Graph& graph, const Layer& layer, Encoding output) {
 PackedProduct::PackedProduct(const Graph& graph, const BandedLayer& banded, const Destination& destination,
                              Machine& machine)
     : width_(banded.layer.columns.output),
-      layout_(banded.layer, machine.kernels.lanes),
+      layout_(banded.layer, machine.kernels),
       weights_(weights_of(graph, banded.layer, layout_, machine)),
       channels_(pack_channels(graph, banded.layer, layout_, *weights_, banded.operand.offset)),
       kernel_(machine.kernels.products[static_cast<int>(banded.layer.mac)]) {
@@ -58,13 +73,16 @@ PackedProduct::PackedProduct(const Graph& graph, const BandedLayer& banded, cons
               .segments = segments_.data(),
               .segment_count = static_cast<int>(segments_.size()),
               .segment_steps = static_cast<int>(layout_.segment_steps),
+              .last_step_overlap = static_cast<int>(
+                  (round_up(layout_.run_length, layout_.step_weights) - layout_.run_length) * layout_.weight_size),
+              .slide = slide_of(banded),
               .panels = layout_.panels.data(),
               .weights = weights_->bytes.get(),
               .initial = reinterpret_cast<const std::byte*>(channels_.initial.data()),
               .residual_stride = layer.residual ? layer.residual->pixel_stride : 0,
               .epilogue = epilogue_of(graph, layer, destination.encoding)};
   product_.epilogue.scales = channels_.scales.data();
-  product_.epilogue.slopes = channels_.slopes.data();
+  product_.epilogue.biases = channels_.biases.data();
 }
 
 void PackedProduct::place_pixels(const BandedLayer& banded, const Destination& destination) {
@@ -81,7 +99,9 @@ void PackedProduct::place_pixels(const BandedLayer& banded, const Destination& d
       output_pixels_.push_back(static_cast<int32_t>(row * destination.row_stride + column * destination.pixel_stride));
     }
   }
-  for (int64_t tap = 0; tap < banded.layer.taps(); tap += layout_.taps_per_segment) {
+  const std::vector<int64_t> order = banded.layer.is_sliding() ? sliding_order(rows.kernel) : std::vector<int64_t>();
+  for (int64_t index = 0; index < banded.layer.taps(); index += layout_.taps_per_segment) {
+    const int64_t tap = order.empty() ? index : order[index];
     const int64_t row = banded.layer.swapped ? tap % rows.kernel : tap / columns.kernel;
     const int64_t column = banded.layer.swapped ? tap / rows.kernel : tap % columns.kernel;
     segments_.push_back(
@@ -92,16 +112,22 @@ void PackedProduct::place_pixels(const BandedLayer& banded, const Destination& d
     segments_.push_back(segments_.back());
 }
 
-void PackedProduct::run(Range rows, Range panels, const std::byte* input, const std::byte* residual,
-                        std::byte* output) const {
+Range PackedProduct::channels_of(Range panels) const {
+  const Panel& last = layout_.panels[panels.end - 1];
+  return {layout_.panels[panels.begin].first_channel, last.first_channel + last.channels};
+}
+
+void PackedProduct::run(Range rows, Range panels, const std::byte* input, const std::byte* residual, std::byte* output,
+                        const float* pixel_scales) const {
   const int64_t first_pixel = rows.begin * width_;
-  kernel_(product_, {.input = input,
-                     .output = output,
-                     .residual = residual == nullptr ? nullptr : residual + first_pixel * product_.residual_stride,
-                     .pixel_scales = channels_.pixel_scales.empty() ? nullptr : &channels_.pixel_scales[first_pixel],
-                     .pixels = static_cast<int>(rows.size() * width_),
-                     .first_panel = static_cast<int>(panels.begin),
-                     .end_panel = static_cast<int>(panels.end)});
+  kernel_(product_,
+          {.input = input,
+           .output = output,
+           .residual = residual == nullptr ? nullptr : residual + first_pixel * product_.residual_stride,
+           .pixel_scales = channels_.pixel_scales.empty() ? pixel_scales : &channels_.pixel_scales[first_pixel],
+           .pixels = static_cast<int>(rows.size() * width_),
+           .first_panel = static_cast<int>(panels.begin),
+           .end_panel = static_cast<int>(panels.end)});
 }
 
 }  // namespace tenon::cpu

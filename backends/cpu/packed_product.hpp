@@ -29,9 +29,11 @@ class PackedProduct {
 
   /// Computes some panels of some rows, `band_rows` at most, of one picture. `input` is the first padded row that
   /// they read, and `residual` the whole picture's.
-  void run(Range rows, Range panels, const std::byte* input, const std::byte* residual, std::byte* output) const;
+  void run(Range rows, Range panels, const std::byte* input, const std::byte* residual, std::byte* output,
+           const float* pixel_scales = nullptr) const;
 
   int64_t panel_count() const { return std::ssize(layout_.panels); }
+  Range channels_of(Range panels) const;
 
  private:
   void place_pixels(const BandedLayer& banded, const Destination& destination);

@@ -2,7 +2,9 @@
 
 #include <cstring>
 #include <limits>
+#include <utility>
 
+#include "cpu/encoding.hpp"
 #include "cpu/winograd.hpp"
 
 namespace tenon::cpu {
@@ -11,6 +13,12 @@ namespace {
 PackedProduct pack_product(const Graph& graph, const BandedLayer& banded, const Destination& destination,
                            Machine& machine) {
   const Layer& layer = banded.layer;
+  if (layer.is_rescaled()) {
+    BandedLayer rounded = banded;
+    rounded.pixel_stride = banded.rounded_pixel_bytes();
+    rounded.row_stride = layer.columns.output * rounded.pixel_stride;
+    return {graph, rounded, destination, machine};
+  }
   if (!layer.is_winograd()) return {graph, banded, destination, machine};
   const int64_t from = points_stride(layer, layer.input_channels);
   const int64_t to = points_stride(layer, layer.output_channels);
@@ -31,8 +39,6 @@ Stage::Stage(const Graph& graph, const BandedLayer& banded, const Destination& d
   biases_.resize(layer.output_channels);
   if (layer.node->inputs.size() > 2)
     std::ranges::copy(graph.constant(layer.node->inputs[2]).values<float>(), biases_.begin());
-  slopes_ = layer.slopes;
-  slopes_.resize(layer.output_channels, layer.slopes.empty() ? 0 : layer.slopes.front());
   const int64_t residual_pixel = layer.residual ? layer.residual->pixel_stride : 0;
   winograd_ = {.tile = static_cast<int>(layer.rows.tile),
                .input_channels = static_cast<int>(layer.input_channels),
@@ -45,12 +51,61 @@ Stage::Stage(const Graph& graph, const BandedLayer& banded, const Destination& d
                .residual_pixel = residual_pixel,
                .biases = biases_.data(),
                .epilogue = epilogue_of(graph, layer, {})};
-  winograd_.epilogue.slopes = slopes_.data();
 }
 
 void Stage::run(Range rows, Range panels, const Memory& memory) const {
-  if (banded_.layer.is_winograd()) return run_tiles(rows, memory);
-  product_.run(rows, panels, memory.input, memory.residual, memory.output);
+  const Layer& layer = banded_.layer;
+  if (layer.is_winograd()) {
+    run_tiles(rows, memory);
+  } else if (layer.is_rescaled()) {
+    run_rescaled(rows, panels, memory);
+  } else {
+    product_.run(rows, panels, memory.input, memory.residual, memory.output);
+  }
+  if (!layer.activation) return;
+  const Range channels = layer.is_winograd() ? Range{0, layer.output_channels} : product_.channels_of(panels);
+  activate(*layer.activation, rows.size(), channels, memory.output + channels.begin * 4);
+}
+
+// The band is still in cache, so a second pass costs less than choices in the kernel's own loop would.
+void Stage::activate(const Activation& activation, int64_t rows, Range channels, std::byte* output) const {
+  struct Axis {
+    int64_t count;
+    ptrdiff_t stride;
+  };
+  Axis outer{rows, destination_.row_stride};
+  Axis inner{banded_.layer.columns.output, destination_.pixel_stride};
+  if (inner.count == 1 || outer.stride < inner.stride) std::swap(outer, inner);
+  if (outer.stride == inner.count * inner.stride) inner.count *= std::exchange(outer.count, 1);
+  const OperatorKernels& kernels = kernels_.operators;
+  for (int64_t line = 0; line < outer.count; ++line, output += outer.stride) {
+    if (!activation.slopes.empty()) {
+      const BinaryArguments arguments{
+          BinaryKernel::prelu, {},     {},          {}, 1, 1, full_range({DataType::float32, {}}),
+          {inner.stride, 4},   {0, 4}, inner.stride};
+      kernels.binary(arguments, {inner.count, channels.size()}, output,
+                     reinterpret_cast<const std::byte*>(&activation.slopes[channels.begin]), output);
+    } else if (inner.stride == channels.size() * 4) {
+      kernels.unary(activation.unary, inner.count * channels.size(), output, output);
+    } else {
+      for (int64_t pixel = 0; pixel < inner.count; ++pixel)
+        kernels.unary(activation.unary, channels.size(), output + pixel * inner.stride, output + pixel * inner.stride);
+    }
+  }
+}
+
+void Stage::run_rescaled(Range rows, Range panels, const Memory& memory) const {
+  const int64_t depth = banded_.layer.input_channels;
+  const int64_t width = banded_.layer.columns.output;
+  const int64_t pixel_bytes = banded_.rounded_pixel_bytes();
+  // As fine as int16 allows, and as a sum in 32 bits does.
+  const auto reach = static_cast<float>(std::min<int64_t>(32767, ((int64_t{1} << 24) - 1) / depth));
+  auto* const scales = reinterpret_cast<float*>(memory.scratch + banded_.band_rows * width * pixel_bytes);
+  for (int64_t row = 0; row < rows.size(); ++row) {
+    kernels_.round_rows(reach, {width, depth}, memory.input + row * banded_.row_stride, banded_.pixel_stride,
+                        memory.scratch + row * width * pixel_bytes, pixel_bytes, scales + row * width);
+  }
+  product_.run(rows, panels, memory.scratch, memory.residual, memory.output, scales);
 }
 
 void Stage::run_tiles(Range rows, const Memory& memory) const {
@@ -60,7 +115,7 @@ void Stage::run_tiles(Range rows, const Memory& memory) const {
   const int64_t count = divide_up(rows.size(), size) * across;
   const int64_t from = points_stride(layer, layer.input_channels);
   const int64_t to = points_stride(layer, layer.output_channels);
-  std::byte* const sums = memory.points + banded_.tiles_at_once * from;
+  std::byte* const sums = memory.scratch + banded_.tiles_at_once * from;
   for (int64_t first = 0; first < count; first += banded_.tiles_at_once) {
     const int64_t tiles = std::min(banded_.tiles_at_once, count - first);
     const auto for_each_tile = [&](const auto& visit) {
@@ -74,9 +129,9 @@ void Stage::run_tiles(Range rows, const Memory& memory) const {
     };
     for_each_tile([&](int64_t tile, int64_t row, int64_t column) {
       kernels_.to_points(winograd_, memory.input + row * winograd_.input_row + column * winograd_.input_pixel,
-                         memory.points + tile * from);
+                         memory.scratch + tile * from);
     });
-    product_.run({0, tiles}, {0, product_.panel_count()}, memory.points, nullptr, sums);
+    product_.run({0, tiles}, {0, product_.panel_count()}, memory.scratch, nullptr, sums);
     for_each_tile([&](int64_t tile, int64_t row, int64_t column) {
       const Block used{std::min(size, rows.size() - row), std::min(size, layer.columns.output - column)};
       const std::byte* residual =

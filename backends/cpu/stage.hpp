@@ -6,18 +6,18 @@
 
 namespace tenon::cpu {
 
-/// One layer of a chain, ready to run directly or by Winograd's method. It does not refer to the graph.
+/// One layer of a chain, ready to run. It does not refer to the graph.
 class Stage {
  public:
   struct Memory {
     const std::byte* input;     ///< the first padded row that the band reads
     const std::byte* residual;  ///< the whole picture's
     std::byte* output;
-    std::byte* points;  ///< Winograd's scratch
+    std::byte* scratch;  ///< for Winograd's points, or for rounded rows
   };
 
   Stage(const Graph& graph, const BandedLayer& banded, const Destination& destination, Machine& machine);
-  // `winograd_` points into the vectors, whose elements a move leaves in place.
+  // `winograd_` points into a vector, whose elements a move leaves in place.
   Stage(Stage&&) = default;
   Stage(const Stage&) = delete;
 
@@ -34,6 +34,8 @@ class Stage {
 
  private:
   void run_tiles(Range rows, const Memory& memory) const;
+  void run_rescaled(Range rows, Range panels, const Memory& memory) const;
+  void activate(const Activation& activation, int64_t rows, Range channels, std::byte* output) const;
 
   const Kernels& kernels_;
   BandedLayer banded_;
@@ -41,7 +43,6 @@ class Stage {
   PackedProduct product_;
   Winograd winograd_{};
   std::vector<float> biases_;
-  std::vector<float> slopes_;
 };
 
 }  // namespace tenon::cpu

@@ -40,13 +40,15 @@ int64_t winograd_tile(const Layer& layer, int lanes) {
     return extent.kernel == 3 && extent.stride == 1 && extent.dilation == 1 && extent.output >= 6;
   };
   const auto* conv = layer.node->as<op::Conv>();
-  if (layer.mac != Mac::dense_real || conv == nullptr || conv->direct || layer.groups != 1 || !fits(layer.rows) ||
-      !fits(layer.columns) || std::min(layer.input_channels, layer.output_channels) < std::max(lanes, 16)) {
+  const bool is_wide = std::min(layer.input_channels, layer.output_channels) >= std::max(lanes, 8) &&
+                       layer.input_channels * layer.output_channels >= 128;
+  if (layer.mac != Mac::dense_real || conv == nullptr || conv->direct || layer.groups != 1 || !is_wide ||
+      !fits(layer.rows) || !fits(layer.columns)) {
     return 1;
   }
   // Larger tiles quadruple the weights, and fetching very many takes longer than the products that they save.
   // The picture's size has no say, so that one packing serves a model at every size.
-  return layer.input_channels * layer.output_channels <= 128 * 256 ? 4 : 2;
+  return layer.input_channels * layer.output_channels <= 256 * 256 ? 4 : 2;
 }
 
 Layer products_at_points(const Layer& layer) {
@@ -61,21 +63,30 @@ Layer products_at_points(const Layer& layer) {
           .clamp = {-infinity, infinity}};
 }
 
-std::vector<float> weights_at_points(std::span<const float> weights, const Layer& products) {
+void pack_at_points(const float* weights, const Layer& products, const ProductLayout& layout, const Kernels& kernels,
+                    std::byte* packed) {
   const std::vector<Row> factors = tap_factors(products.rows.tile);
-  const int64_t depth = products.depth();
-  const int64_t channels = products.output_channels / products.groups;
-  std::vector<float> transformed(products.output_channels * depth);
-  std::vector<float> row_of_taps(3 * depth);
-  for (int64_t channel = 0; channel < channels; ++channel) {
-    int64_t point = 0;
+  const int64_t length = 9 * products.depth();
+  const size_t panels_per_point = layout.panels.size() / products.groups;
+  std::vector<float> taps(length * 2 * layout.lanes);
+  std::vector<float> row_of_taps(taps.size() / 3);
+  for (size_t index = 0; index < panels_per_point; ++index) {
+    // Once its taps are in a panel's order, each point's weights are a sum of whole panels.
+    const Panel& panel = layout.panels[index];
+    kernels.copy({4, {4, length * 4}, {panel.channels * ptrdiff_t{4}, 4}}, {length, panel.channels},
+                 reinterpret_cast<const std::byte*>(weights + panel.first_channel * length),
+                 reinterpret_cast<std::byte*>(taps.data()));
+    const int64_t count = products.depth() * panel.channels;
+    size_t place = index;
     for (const Row& vertical : factors) {
-      combine(vertical, &weights[channel * 9 * depth], 3 * depth, row_of_taps.data());
-      for (const Row& horizontal : factors)
-        combine(horizontal, row_of_taps.data(), depth, &transformed[(point++ * channels + channel) * depth]);
+      combine(vertical, taps.data(), 3 * count, row_of_taps.data());
+      for (const Row& horizontal : factors) {
+        combine(horizontal, row_of_taps.data(), count,
+                reinterpret_cast<float*>(packed + layout.panels[place].weights_offset));
+        place += panels_per_point;
+      }
     }
   }
-  return transformed;
 }
 
 }  // namespace tenon::cpu

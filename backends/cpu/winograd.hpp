@@ -2,10 +2,7 @@
 // transforms, the work is an ordinary pointwise layer over the tiles, with a group for each point.
 #pragma once
 
-#include <span>
-#include <vector>
-
-#include "cpu/layer.hpp"
+#include "cpu/product_layout.hpp"
 
 namespace tenon::cpu {
 
@@ -22,7 +19,8 @@ inline int64_t points_stride(const Layer& layer, int64_t channels) {
 /// The pointwise layer. It keeps the tile's size, which tells packing to transform the weights.
 Layer products_at_points(const Layer& layer);
 
-/// That layer's weights, from the convolution's.
-std::vector<float> weights_at_points(std::span<const float> weights, const Layer& products);
+/// Packs that layer's weights, from the convolution's.
+void pack_at_points(const float* weights, const Layer& products, const ProductLayout& layout, const Kernels& kernels,
+                    std::byte* packed);
 
 }  // namespace tenon::cpu

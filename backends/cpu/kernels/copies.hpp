@@ -39,27 +39,37 @@ void interleave(int64_t count, ptrdiff_t plane_stride, const std::byte* from, st
   }
 }
 
-/// Both sizes are at least 4.
-inline void transpose_words(const Copy& copy, Block block, const std::byte* from, std::byte* to) {
-  const hn::Full128<uint32_t> tag;
+/// By squares of 16 bytes a side, of which the block holds at least one.
+template <class T>
+void transpose_squares(const Copy& copy, Block block, const std::byte* from, std::byte* to) {
+  const hn::Full128<T> tag;
+  constexpr int side = 16 / sizeof(T);
   const ptrdiff_t source = copy.from.column;
   const ptrdiff_t target = copy.to.row;
   constexpr int64_t strip = 64;  // columns whose source lines stay in cache from one group of rows to the next
   for (int64_t first = 0; first < block.columns; first += strip) {
-    for (int64_t next_row = 0; next_row < block.rows; next_row += 4) {
-      const int64_t row = smaller(next_row, block.rows - 4);
-      for (int64_t next = first; next < smaller(first + strip, block.columns); next += 4) {
-        const int64_t column = smaller(next, block.columns - 4);
-        const std::byte* in = from + column * source + row * 4;
-        std::byte* out = to + row * target + column * 4;
-        const auto a = load(tag, in), b = load(tag, in + source), c = load(tag, in + 2 * source),
-                   d = load(tag, in + 3 * source);
-        const auto low_ac = hn::InterleaveLower(tag, a, c), high_ac = hn::InterleaveUpper(tag, a, c);
-        const auto low_bd = hn::InterleaveLower(tag, b, d), high_bd = hn::InterleaveUpper(tag, b, d);
-        store(hn::InterleaveLower(tag, low_ac, low_bd), out);
-        store(hn::InterleaveUpper(tag, low_ac, low_bd), out + target);
-        store(hn::InterleaveLower(tag, high_ac, high_bd), out + 2 * target);
-        store(hn::InterleaveUpper(tag, high_ac, high_bd), out + 3 * target);
+    for (int64_t next_row = 0; next_row < block.rows; next_row += side) {
+      const int64_t row = smaller(next_row, block.rows - side);
+      for (int64_t next = first; next < smaller(first + strip, block.columns); next += side) {
+        const int64_t column = smaller(next, block.columns - side);
+        hn::Vec128<T> lines[2][side];
+        TENON_UNROLL
+        for (int line = 0; line < side; ++line)
+          lines[0][line] = load(tag, from + (column + line) * source + row * sizeof(T));
+        // Each round of interleaving moves one bit of the line's number into the lane's.
+        int round = 0;
+        TENON_UNROLL
+        for (; 1 << round < side; ++round) {
+          TENON_UNROLL
+          for (int line = 0; line < side / 2; ++line) {
+            const auto a = lines[round % 2][line], b = lines[round % 2][line + side / 2];
+            lines[1 - round % 2][2 * line] = hn::InterleaveLower(tag, a, b);
+            lines[1 - round % 2][2 * line + 1] = hn::InterleaveUpper(tag, a, b);
+          }
+        }
+        TENON_UNROLL
+        for (int line = 0; line < side; ++line)
+          store(lines[round % 2][line], to + (row + line) * target + column * sizeof(T));
       }
     }
   }
@@ -76,8 +86,8 @@ bool try_transpose(const Copy& copy, Block block, const std::byte* from, std::by
     (block.columns == 2 ? interleave<Tag, 2, true> : interleave<Tag, 3, true>)(block.rows, copy.from.column, from, to);
   } else if (to_planes && block.rows > 1) {
     (block.rows == 2 ? interleave<Tag, 2, false> : interleave<Tag, 3, false>)(block.columns, copy.to.row, from, to);
-  } else if (size == 4 && block.rows >= 4 && block.columns >= 4) {
-    transpose_words(copy, block, from, to);
+  } else if (block.rows * size >= 16 && block.columns * size >= 16) {
+    transpose_squares<T>(copy, block, from, to);
   } else {
     return false;
   }
@@ -87,7 +97,7 @@ bool try_transpose(const Copy& copy, Block block, const std::byte* from, std::by
 template <class T>
 void copy_elements(const Copy& copy, Block block, const std::byte* from, std::byte* to) {
   constexpr ptrdiff_t size = sizeof(T);
-  if constexpr (size == 1 || size == 4) {
+  if constexpr (size <= 4) {
     if (copy.to.column == size && copy.from.row == size && try_transpose<T>(copy, block, from, to)) return;
   }
   if (copy.to.column == size && copy.from.column == 0) {

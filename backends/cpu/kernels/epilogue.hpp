@@ -4,7 +4,7 @@
 #include <type_traits>
 
 #include "cpu/kernels/functions.hpp"
-#include "cpu/kernels/integer_steps.hpp"
+#include "cpu/kernels/instructions.hpp"
 
 namespace tenon::cpu::TENON_ISA {
 
@@ -14,7 +14,6 @@ struct AnyChoices {
   int channels = 0;
   bool to_bytes = false;
   bool has_residual = false;
-  Activation activation = Activation::none;
   const float* pixel_scales = nullptr;
 };
 
@@ -25,7 +24,6 @@ struct KnownChoices {
   static constexpr Known<Channels> channels = {};
   static constexpr bool to_bytes = ToBytes;
   static constexpr bool has_residual = HasResidual;
-  static constexpr Activation activation = Activation::none;
   static constexpr const float* pixel_scales = nullptr;
 };
 
@@ -33,11 +31,8 @@ struct KnownChoices {
 template <int Vectors, class Choices>
 class RealPixels {
  public:
-  TENON_INLINE RealPixels(const Epilogue& epilogue, ptrdiff_t first_lane)
-      : bounds_(epilogue.clamp),
-        residual_bounds_(epilogue.residual_clamp),
-        slopes_(epilogue.slopes),
-        first_lane_(first_lane) {}
+  TENON_INLINE RealPixels(const Epilogue& epilogue, ptrdiff_t /*first_lane*/)
+      : bounds_(epilogue.clamp), residual_bounds_(epilogue.residual_clamp) {}
 
   TENON_INLINE void write(const Floats (&sums)[Vectors], const Choices& choices, const std::byte* residual,
                           std::byte* to) const {
@@ -51,8 +46,6 @@ class RealPixels {
     TENON_UNROLL
     for (int vector = 0; vector < Vectors; ++vector) {
       Floats x = clamp(sums[vector], bounds_);
-      if (choices.activation == Activation::hard_swish) x = hard_swish(x);
-      if (choices.activation == Activation::slope) x = sloped(x, load_floats(slopes_ + first_lane_ + vector * lanes));
       if (choices.has_residual)
         x = clamp(hn::Add(x, load(FloatTag{}, residual + vector * vector_bytes, count)), residual_bounds_);
       store(x, to + vector * vector_bytes, count);
@@ -62,8 +55,6 @@ class RealPixels {
  private:
   Clamp bounds_;
   Clamp residual_bounds_;
-  const float* slopes_;
-  ptrdiff_t first_lane_;
 };
 
 /// One panel's epilogue on integer sums. Past their rounding it works on int16, which halves the work.
@@ -145,10 +136,14 @@ class Finisher {
       : pixels_(product.epilogue, panel * 2 * lanes),
         places_(product.output_pixels),
         residual_stride_(product.residual_stride) {
+    if constexpr (Mac::rescaled) {
+      rescaling_ = {band.pixel_scales, product.epilogue.scales + panel * 2 * lanes,
+                    product.epilogue.biases + panel * 2 * lanes};
+    }
     const Panel& own = product.panels[panel];
     if constexpr (!Choices::known) {
       choices_ = {own.channels, product.epilogue.output.format > Format::int16, band.residual != nullptr,
-                  product.epilogue.activation, Mac::channelwise ? band.pixel_scales : nullptr};
+                  Mac::channelwise ? band.pixel_scales : nullptr};
     }
     output_ = band.output + own.first_channel * (!Mac::quantized ? 4 : choices_.to_bytes ? 1 : 2);
     residual_ = choices_.has_residual ? band.residual + own.first_channel * (Mac::quantized ? 1 : 4) : nullptr;
@@ -170,13 +165,32 @@ class Finisher {
     }
   }
 
+  template <class Sums>
+  TENON_INLINE void finish_pixel(const Sums (&sums)[Vectors], ptrdiff_t pixel) const {
+    Floats values[Vectors];
+    TENON_UNROLL
+    for (int vector = 0; vector < Vectors; ++vector) values[vector] = as_floats(sums[vector]);
+    write(values, pixel);
+  }
+
  private:
+  struct Rescaling {
+    const float* of_pixels;
+    const float* of_channels;
+    const float* biases;
+  };
+
   TENON_INLINE void write(const Floats (&sums)[Vectors], ptrdiff_t pixel) const {
     Floats scaled[Vectors];
     TENON_UNROLL
     for (int vector = 0; vector < Vectors; ++vector) {
       scaled[vector] =
           choices_.pixel_scales ? hn::Mul(sums[vector], splat(choices_.pixel_scales[pixel])) : sums[vector];
+      if constexpr (Mac::rescaled) {
+        scaled[vector] =
+            hn::MulAdd(hn::Mul(sums[vector], load_floats(rescaling_.of_channels + vector * lanes)),
+                       splat(rescaling_.of_pixels[pixel]), load_floats(rescaling_.biases + vector * lanes));
+      }
     }
     pixels_.write(scaled, choices_, choices_.has_residual ? residual_ + pixel * residual_stride_ : nullptr,
                   output_ + places_[pixel]);
@@ -184,6 +198,7 @@ class Finisher {
 
   std::conditional_t<Mac::quantized, QuantizedPixels<Vectors, Choices>, RealPixels<Vectors, Choices>> pixels_;
   [[no_unique_address]] Choices choices_;
+  Rescaling rescaling_ = {};
   const int32_t* places_;
   ptrdiff_t residual_stride_;
   std::byte* output_;

@@ -23,31 +23,43 @@ struct Clamp {
 
 // ---- Products: convolutions, matrix products and pools
 
-/// The multiply-accumulate step of a product. A dense one broadcasts four bytes of input against a vector of
-/// weights. A channelwise one takes a vector of input, a channel to a lane.
+/// The multiply-accumulate step of a product. A dense one broadcasts a few bytes of input against a vector of weights,
+/// a channel to a lane. A dot takes a vector of input and of weights for one channel. The rest are channelwise: they
+/// take a vector of input, a channel to a lane.
 enum class Mac : uint8_t {
   dense_real,
-  dense_pairs,         ///< two int16 inputs by two int16 weights
-  dense_narrow_pairs,  ///< likewise, with the weights kept in 8 bits
-  dense_quads,         ///< four 8-bit inputs by four int8 weights; not on every processor
+  dense_pairs,           ///< two int16 inputs by two int16 weights
+  dense_narrow_pairs,    ///< likewise, with the weights kept in 8 bits
+  dense_rescaled_pairs,  ///< likewise, between `round_rows` and a real result
+  dense_bytes,           ///< 8-bit inputs by int8 weights; not on every processor
+  dot_real,
+  dot_pairs,
   channelwise_real,
   channelwise_pairs,  ///< two taps of int16 at a time
+  sliding_real,       ///< these two compute the same for the windows that `Slide` lists
+  sliding_pairs,
   maximum_real,
   maximum_pairs,
 };
-inline constexpr int mac_count = 8;
+inline constexpr int mac_count = static_cast<int>(Mac::maximum_pairs) + 1;
+
+/// What packing must know of an instruction set's integer steps.
+struct Steps {
+  Format byte_format;    ///< of the input of `dense_bytes`
+  int bytes_at_once;     ///< that it takes of each pixel
+  bool pairs_lie_apart;  ///< A panel has the first weights of a step's pairs, and then the second ones.
+};
+
+inline constexpr int most_dot_channels = 3;  ///< in a panel
 
 /// `maximum_pairs` leaves its result in the upper half of each sum.
 inline constexpr float maximum_pairs_scale = 0x1p-16F;
 
-enum class Activation : uint8_t { none, hard_swish, slope };
-
 /// What becomes of a product's sums, in the order of these fields. Arrays have two vectors for each panel.
 struct Epilogue {
-  const float* scales;  ///< for quantized steps; no scaled sum may reach 2^31
+  const float* scales;  ///< for integer sums; none may reach 2^31 when it is scaled
+  const float* biases;  ///< for `dense_rescaled_pairs`
   Clamp clamp;
-  Activation activation;  ///< for real steps
-  const float* slopes;
   // With a residual, a quantized result is round(x) * own_scale + residual * residual_scale.
   Encoding residual;
   float own_scale;
@@ -57,7 +69,7 @@ struct Epilogue {
 };
 
 /// Output channels that a kernel computes together: one vector of sums, or two. Where the channels do not divide
-/// evenly, the last panel overlaps the one before.
+/// evenly, the last panel overlaps the one before. For dots, each channel has a vector of weights to itself.
 ///
 /// Two vectors of integer sums hold their channels in the order that packing them to int16 undoes: four channels in
 /// the first, the next four in the second, and so on.
@@ -69,6 +81,17 @@ struct Panel {
   ptrdiff_t weights_offset;  ///< to its weights, which go by segment, step, vector and lane
 };
 
+/// A window of 3 or 5 taps a side with a stride of 1 or 2, or a real one of 7 with a stride of 1.
+struct Slide {
+  int size;
+  int stride;
+  int dilation;     ///< 1 unless the stride is
+  int width;        ///< of a band, in pixels
+  bool down;        ///< It slides down the band's columns, and not along its rows.
+  ptrdiff_t along;  ///< between taps, in bytes
+  ptrdiff_t across;
+};
+
 /// The part of a product that is the same in every run. Each output pixel is a sum over `segments`: runs of adjacent
 /// input at fixed distances from the pixel's own place. Padding is in the input already.
 struct Product {
@@ -77,6 +100,8 @@ struct Product {
   const int32_t* segments;  ///< in bytes; an even number for the channelwise steps that take pairs
   int segment_count;
   int segment_steps;
+  int last_step_overlap;  ///< in bytes, with the step before it, in each segment of a dot
+  Slide slide;
 
   const Panel* panels;
   const std::byte* weights;
@@ -91,7 +116,7 @@ struct Band {
   const std::byte* input;
   std::byte* output;
   const std::byte* residual;  ///< or null
-  const float* pixel_scales;  ///< a factor for each pixel's channelwise sum, or null
+  const float* pixel_scales;  ///< a factor for each pixel's channelwise or rescaled sum, or null
   int pixels;
   int first_panel;
   int end_panel;
@@ -114,7 +139,7 @@ struct Winograd {
   ptrdiff_t residual_row;
   ptrdiff_t residual_pixel;
   const float* biases;
-  Epilogue epilogue;  ///< its slopes go by channel
+  Epilogue epilogue;
 };
 
 // ---- Everything else
@@ -146,13 +171,16 @@ struct Recode {
 struct OperatorKernels;
 
 struct Kernels {
-  int lanes;                                                 ///< of 32 bits
-  Format quad_format;                                        ///< the input of `dense_quads`
+  int lanes;  ///< of 32 bits
+  Steps steps;
   void (*products[mac_count])(const Product&, const Band&);  ///< null where the processor lacks the step
   /// One tile each. Points go by row and column, and hold their channels densely.
   void (*to_points)(const Winograd&, const std::byte* pixels, std::byte* points);
   void (*from_points)(const Winograd&, Block used, const std::byte* points, const std::byte* residual,
                       std::byte* pixels);
+  /// Each row's largest magnitude becomes `reach`.
+  void (*round_rows)(float reach, Block, const std::byte* from, ptrdiff_t from_row, std::byte* to, ptrdiff_t to_row,
+                     float* scales);
 
   void (*copy)(const Copy&, Block, const std::byte* from, std::byte* to);
   void (*recode)(const Recode&, Block, const std::byte* from, ptrdiff_t from_row, std::byte* to, ptrdiff_t to_row);

@@ -1,8 +1,10 @@
 // The multiply-accumulate steps that `Mac` names. Each `step` advances one pixel's sums, a vector or more of them.
 #pragma once
 
+#include <type_traits>
+
 #include "cpu/kernels/functions.hpp"
-#include "cpu/kernels/integer_steps.hpp"
+#include "cpu/kernels/instructions.hpp"
 
 namespace tenon::cpu::TENON_ISA {
 
@@ -12,63 +14,114 @@ struct Taps {
   ptrdiff_t second;
 };
 
-struct DenseReal {
-  using Sums = Floats;
-  using Weights = Floats;
-  static constexpr bool quantized = false;
+/// What a step is unless it says otherwise.
+template <class SumVector, class WeightVector>
+struct UsualStep {
+  using Sums = SumVector;
+  using Weights = WeightVector;
+  static constexpr bool quantized = !std::is_same_v<Sums, Floats>;  // the results
+  static constexpr bool rescaled = false;                           // integer sums give real results
   static constexpr bool channelwise = false;
-  static constexpr int weight_bytes = vector_bytes;
-  static constexpr int rows = 6;  // of a tile that is at least two vectors wide
+  static constexpr int input_bytes = 4;
+  static constexpr int weight_bytes = sizeof(Weights);
+  static constexpr int rows = 6;           // of a tile that is at least two vectors wide
+  static constexpr int rows_together = 1;  // in one step
 
-  TENON_INLINE static Floats initial(const std::byte* from) { return load_floats(from); }
-  TENON_INLINE static Floats weights(const std::byte* from) { return load_floats(from); }
+  template <class Vector>
+  TENON_INLINE static Vector read(const std::byte* from) {
+    if constexpr (std::is_same_v<Vector, IntSums>) {
+      return as_sums(load(IntTag{}, from).raw);
+    } else {
+      return load(hn::DFromV<Vector>{}, from);
+    }
+  }
+  TENON_INLINE static Sums initial(const std::byte* from) { return read<Sums>(from); }
+  TENON_INLINE static Weights weights(const std::byte* from) { return read<Weights>(from); }
+};
 
+struct DenseReal : UsualStep<Floats, Floats> {
   template <int Count>
   TENON_INLINE static void step(Floats (&sums)[Count], const std::byte* pixel, Taps taps, const Floats (&w)[Count]) {
-    const Floats x = splat(*reinterpret_cast<const float*>(pixel + taps.first));
+    const Word x = read_word(pixel + taps.first);
     TENON_UNROLL
-    for (int index = 0; index < Count; ++index) sums[index] = hn::MulAdd(x, w[index], sums[index]);
+    for (int index = 0; index < Count; ++index) sums[index] = add_real(sums[index], x, w[index]);
   }
 };
 
-template <IntSums (*Add)(IntSums, Ints, Ints), int Rows>
-struct DenseIntegers {
-  using Sums = IntSums;
-  using Weights = Ints;
-  static constexpr bool quantized = true;
-  static constexpr bool channelwise = false;
-  static constexpr int weight_bytes = vector_bytes;
-  static constexpr int rows = Rows;
-
-  TENON_INLINE static IntSums initial(const std::byte* from) { return as_sums(load(IntTag{}, from).raw); }
-  TENON_INLINE static Ints weights(const std::byte* from) { return load(IntTag{}, from); }
+struct DensePairs : UsualStep<IntSums, Words> {
+  static constexpr int rows = has_32_registers ? 6 : 5;  // the products need a register too
 
   template <int Count>
-  TENON_INLINE static void step(IntSums (&sums)[Count], const std::byte* pixel, Taps taps, const Ints (&w)[Count]) {
-    int32_t word = 0;
-    std::memcpy(&word, pixel + taps.first, sizeof(word));
-    const Ints x = hn::Set(IntTag{}, word);
-    TENON_UNROLL
-    for (int index = 0; index < Count; ++index) sums[index] = Add(sums[index], x, w[index]);
+  TENON_INLINE static void step(IntSums (&sums)[Count], const std::byte* pixel, Taps taps, const Words (&w)[Count]) {
+    add_word_pairs(sums, read_word(pixel + taps.first), w);
   }
 };
-
-// The products need a register too.
-struct DensePairs : DenseIntegers<add_pairs, has_32_registers ? 6 : 5> {};
 
 struct DenseNarrowPairs : DensePairs {
   static constexpr int weight_bytes = vector_bytes / 2;
 
-  TENON_INLINE static Ints weights(const std::byte* from) {
-    return hn::BitCast(IntTag{}, hn::PromoteTo(WordTag{}, load(hn::Rebind<int8_t, WordTag>{}, from)));
+  TENON_INLINE static Words weights(const std::byte* from) {
+    return hn::PromoteTo(WordTag{}, load(hn::Rebind<int8_t, WordTag>{}, from));
   }
 };
 
-#ifdef TENON_HAS_QUADS
-struct DenseQuads : DenseIntegers<add_quads, 6> {};
+struct DenseRescaledPairs : DenseNarrowPairs {
+  static constexpr bool quantized = false;
+  static constexpr bool rescaled = true;
+};
+
+#if defined(TENON_QUADS)
+struct DenseBytes : UsualStep<IntSums, Ints> {
+  template <int Count>
+  TENON_INLINE static void step(IntSums (&sums)[Count], const std::byte* pixel, Taps taps, const Ints (&w)[Count]) {
+    const Word x = read_word(pixel + taps.first);
+    TENON_UNROLL
+    for (int index = 0; index < Count; ++index) sums[index] = add_word_quads(sums[index], x, w[index]);
+  }
+};
+#elif defined(TENON_OCTETS)
+/// During the steps, the first of two pixels holds both pixels' sums for a vector's first two channels, and the second
+/// holds those for the other two.
+struct DenseBytes : UsualStep<IntSums, int8x16x2_t> {
+  static constexpr int input_bytes = 8;
+  static constexpr int rows = 4;
+  static constexpr int rows_together = 2;
+
+  TENON_INLINE static int8x16x2_t weights(const std::byte* from) {
+    const auto* bytes = reinterpret_cast<const int8_t*>(from);
+    return {vld1q_s8(bytes), vld1q_s8(bytes + vector_bytes)};
+  }
+
+  /// Into that order, or back out of it.
+  TENON_INLINE static void exchange(IntSums& upper, IntSums& lower) {
+    const IntSums first = __builtin_shufflevector(upper, lower, 0, 1, 4, 5);
+    lower = __builtin_shufflevector(upper, lower, 2, 3, 6, 7);
+    upper = first;
+  }
+
+  template <int Count>
+  TENON_INLINE static void step(IntSums (*sums)[Count], const std::byte* const* pixels, Taps taps,
+                                const int8x16x2_t (&w)[Count]) {
+    const auto octet = [&](int row) { return vld1_s8(reinterpret_cast<const int8_t*>(pixels[row] + taps.first)); };
+    const int8x16_t x = vcombine_s8(octet(0), octet(1));
+    TENON_UNROLL
+    for (int index = 0; index < 2 * Count; ++index)
+      sums[index % 2][index / 2] = add_octets(sums[index % 2][index / 2], x, w[index / 2].val[index % 2]);
+  }
+};
 #endif
 
-struct ChannelwiseReal : DenseReal {
+struct DotReal : UsualStep<Floats, Floats> {
+  TENON_INLINE static Floats zero() { return splat(0); }
+  TENON_INLINE static Floats add(Floats sums, Floats x, Floats w) { return hn::MulAdd(x, w, sums); }
+};
+
+struct DotPairs : UsualStep<IntSums, Words> {
+  TENON_INLINE static IntSums zero() { return IntSums{}; }
+  TENON_INLINE static IntSums add(IntSums sums, Words x, Words w) { return add_pairs(sums, x, w); }
+};
+
+struct ChannelwiseReal : UsualStep<Floats, Floats> {
   static constexpr bool channelwise = true;
 
   template <int Count>
@@ -83,11 +136,8 @@ struct ChannelwiseReal : DenseReal {
 struct ChannelwisePairs : DensePairs {
   static constexpr bool channelwise = true;
 
-  TENON_INLINE static void step(IntSums (&sums)[2], const std::byte* pixel, Taps taps, const Ints (&w)[2]) {
-    const Words first = load(WordTag{}, pixel + taps.first);
-    const Words second = load(WordTag{}, pixel + taps.second);
-    sums[0] = add_pairs(sums[0], hn::BitCast(IntTag{}, hn::InterleaveLower(WordTag{}, first, second)), w[0]);
-    sums[1] = add_pairs(sums[1], hn::BitCast(IntTag{}, hn::InterleaveUpper(WordTag{}, first, second)), w[1]);
+  TENON_INLINE static void step(IntSums (&sums)[2], const std::byte* pixel, Taps taps, const Words (&w)[2]) {
+    add_taps(sums, load(WordTag{}, pixel + taps.first), load(WordTag{}, pixel + taps.second), w);
   }
 };
 
@@ -108,9 +158,9 @@ struct MaximumReal : ChannelwiseReal {
 struct MaximumPairs : ChannelwisePairs {
   static constexpr int weight_bytes = 0;
 
-  TENON_INLINE static Ints weights(const std::byte* /*from*/) { return hn::Zero(IntTag{}); }
+  TENON_INLINE static Words weights(const std::byte* /*from*/) { return hn::Zero(WordTag{}); }
 
-  TENON_INLINE static void step(IntSums (&largest)[2], const std::byte* pixel, Taps taps, const Ints (&)[2]) {
+  TENON_INLINE static void step(IntSums (&largest)[2], const std::byte* pixel, Taps taps, const Words (&)[2]) {
     const Words zero = hn::Zero(WordTag{});
     const Words x = hn::Max(load(WordTag{}, pixel + taps.first), load(WordTag{}, pixel + taps.second));
     const auto raise = [](IntSums so_far, Words candidates) TENON_INLINE_LAMBDA {

@@ -12,29 +12,47 @@ class Tile {
  public:
   static constexpr int columns = Vectors * Panels;
   using Sums = typename Mac::Sums[Rows][columns];
+  static constexpr bool looks_ahead = !Mac::channelwise && Vectors == 2 && Rows == Mac::rows;
 
   TENON_INLINE Tile(const Product& product, const Band& band, int panel)
       : input_(band.input + product.panels[panel].input_offset),
         input_pixels_(product.input_pixels),
         segments_(product.segments),
         segments_end_(product.segments + product.segment_count),
-        segment_bytes_(ptrdiff_t{4} * product.segment_steps),
+        segment_bytes_(ptrdiff_t{Mac::input_bytes} * product.segment_steps),
         initial_(product.initial + panel * 2 * vector_bytes),
         weights_(product.weights + product.panels[panel].weights_offset),
-        panel_stride_(Panels > 1 ? product.panels[panel + 1].weights_offset - product.panels[panel].weights_offset
-                                 : 0) {}
+        panel_stride_(Panels > 1 ? product.panels[panel + 1].weights_offset - product.panels[panel].weights_offset : 0),
+        ahead_(reinterpret_cast<uintptr_t>(weights_) +
+               product.segment_count * ptrdiff_t{product.segment_steps} * columns * Mac::weight_bytes),
+        pace_(looks_ahead ? smaller(columns * Mac::weight_bytes * Rows / band.pixels + 1, 64) : 0) {}
 
-  TENON_INLINE void compute(ptrdiff_t pixel, Sums& sums) const {
+  TENON_INLINE void compute(ptrdiff_t pixel, Sums& sums) {
+    if constexpr (Rows < Mac::rows_together) {
+      // A lone pixel stands in for its missing partner.
+      typename Mac::Sums both[Mac::rows_together][columns];
+      accumulate(pixel, both);
+      TENON_UNROLL
+      for (int column = 0; column < columns; ++column) sums[0][column] = both[0][column];
+    } else {
+      accumulate(pixel, sums);
+    }
+  }
+
+ private:
+  template <int Held>
+  TENON_INLINE void accumulate(ptrdiff_t pixel, typename Mac::Sums (&sums)[Held][columns]) {
     const int32_t* const places = input_pixels_ + pixel;
-    const std::byte* pixels[Rows];
+    const std::byte* pixels[Held];
     TENON_UNROLL
-    for (int row = 0; row < Rows; ++row) {
-      pixels[row] = input_ + places[row];
+    for (int row = 0; row < Held; ++row) {
+      pixels[row] = input_ + places[row % Rows];
       asm("" : "+r"(pixels[row]));  // or the compiler adds `input_` again in each step
       TENON_UNROLL
       for (int column = 0; column < columns; ++column)
         sums[row][column] = Mac::initial(initial_ + column * vector_bytes);
     }
+    exchange(sums);
     const std::byte* weights = weights_;
     const int32_t* segment = segments_;
     do {
@@ -44,21 +62,40 @@ class Tile {
         ptrdiff_t place = *segment;
         const ptrdiff_t end = place + segment_bytes_;
         do step(sums, pixels, {place, 0}, weights);
-        while ((place += 4) != end);
+        while ((place += Mac::input_bytes) != end);
       }
     } while ((segment += Mac::channelwise && Mac::quantized ? 2 : 1) != segments_end_);
+    exchange(sums);
   }
 
- private:
-  TENON_INLINE void step(Sums& sums, const std::byte* (&pixels)[Rows], Taps taps, const std::byte*& packed) const {
+  template <int Held>
+  TENON_INLINE static void exchange([[maybe_unused]] typename Mac::Sums (&sums)[Held][columns]) {
+    if constexpr (Mac::rows_together == 2) {
+      TENON_UNROLL
+      for (int index = 0; index < Held * columns / 2; ++index)
+        Mac::exchange(sums[index / columns * 2][index % columns], sums[index / columns * 2 + 1][index % columns]);
+    }
+  }
+
+  template <int Held>
+  TENON_INLINE void step(typename Mac::Sums (&sums)[Held][columns], const std::byte* (&pixels)[Held], Taps taps,
+                         const std::byte*& packed) {
     typename Mac::Weights weights[columns];
     TENON_UNROLL
     for (int column = 0; column < columns; ++column) {
       weights[column] = Mac::weights(packed + column / Vectors * panel_stride_ + column % Vectors * Mac::weight_bytes);
     }
     packed += Vectors * Mac::weight_bytes;
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): it may point past the weights
+    if constexpr (looks_ahead) __builtin_prefetch(reinterpret_cast<const void*>(ahead_ += pace_), 0, 2);
     TENON_UNROLL
-    for (int row = 0; row < Rows; ++row) Mac::step(sums[row], pixels[row], taps, weights);
+    for (int row = 0; row < Held; row += Mac::rows_together) {
+      if constexpr (Mac::rows_together == 1) {
+        Mac::step(sums[row], pixels[row], taps, weights);
+      } else {
+        Mac::step(sums + row, pixels + row, taps, weights);
+      }
+    }
   }
 
   const std::byte* input_;
@@ -69,13 +106,16 @@ class Tile {
   const std::byte* initial_;
   const std::byte* weights_;
   ptrdiff_t panel_stride_;
+  // The next panels' weights are fetched at an even pace while these are in use.
+  uintptr_t ahead_;
+  uintptr_t pace_;
 };
 
 /// Computes the pixels from `begin` on, until at most `leave` are left, and returns the first of those. The band has
 /// at least `Rows` pixels, and the last tile may overlap the one before. The panels' weights stay in cache meanwhile.
 template <class Mac, int Rows, int Vectors, int Panels, class Choices>
 [[gnu::noinline]] int strip(const Product& product, const Band& band, int panel, int begin, int leave) {
-  const Tile<Mac, Rows, Vectors, Panels> tile(product, band, panel);
+  Tile<Mac, Rows, Vectors, Panels> tile(product, band, panel);
   using Finish = Finisher<Mac, Vectors, Choices>;
   const Finish finish(product, band, panel);
   const ptrdiff_t last = band.pixels - Rows;
@@ -101,7 +141,7 @@ TENON_INLINE int main_strip(const Product& product, const Band& band, int panel,
   constexpr int all = Vectors * lanes;
   const int channels = product.panels[panel].channels;
   const bool to_bytes = product.epilogue.output.format > Format::int16;
-  if (band.pixel_scales != nullptr || product.epilogue.activation != Activation::none) return with(AnyChoices{});
+  if (Mac::channelwise && band.pixel_scales != nullptr) return with(AnyChoices{});
   if (band.residual != nullptr) {
     if constexpr (!Mac::channelwise) {
       if (channels == all && to_bytes == Mac::quantized) return with(KnownChoices<all, Mac::quantized, true>{});
@@ -119,13 +159,14 @@ TENON_INLINE int main_strip(const Product& product, const Band& band, int panel,
 template <class Mac, int Vectors, int Panels>
 void run_panels(const Product& product, const Band& band, int panel) {
   constexpr int rows = Vectors == 1 ? 8 : Mac::rows;
-  // A short channelwise tile saves less than its slower epilogue costs.
-  int done = band.pixels < rows ? 0
-                                : main_strip<Mac, rows, Vectors, Panels>(product, band, panel,
-                                                                         Mac::channelwise ? 0 : smaller(rows - 2, 4));
-  const auto finish_with = [&]<int Rows>(Known<Rows>, int leave) TENON_INLINE_LAMBDA {
-    if (band.pixels >= Rows && band.pixels - done > leave)
-      done = strip<Mac, Rows, Vectors, Panels, AnyChoices>(product, band, panel, done, leave);
+  // A short channelwise tile saves less than its slower epilogue costs. Where each step waits for the one before,
+  // a tile of two takes as long as one of four, so two of four beat one of six and one of two.
+  const int left = band.pixels % rows;
+  const int leave = Mac::channelwise ? 0 : rows == 6 && left > 0 && left <= 2 ? 8 : smaller(rows - 2, 4);
+  int done = band.pixels < rows ? 0 : main_strip<Mac, rows, Vectors, Panels>(product, band, panel, leave);
+  const auto finish_with = [&]<int Rows>(Known<Rows>, int most_left) TENON_INLINE_LAMBDA {
+    if (band.pixels >= Rows && band.pixels - done > most_left)
+      done = strip<Mac, Rows, Vectors, Panels, AnyChoices>(product, band, panel, done, most_left);
   };
   finish_with(Known<4>{}, 2);
   finish_with(Known<2>{}, 0);

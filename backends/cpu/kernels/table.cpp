@@ -1,6 +1,9 @@
 // Gathers the kernels of the instruction set named by TENON_ISA.
 #include "cpu/kernels/copies.hpp"
+#include "cpu/kernels/dots.hpp"
 #include "cpu/kernels/products.hpp"
+#include "cpu/kernels/row_words.hpp"
+#include "cpu/kernels/slides.hpp"
 #include "cpu/kernels/winograd.hpp"
 
 namespace tenon::cpu::TENON_ISA {
@@ -9,24 +12,30 @@ extern const OperatorKernels operator_kernels;
 extern const Kernels kernels;
 constexpr Kernels kernels = {
     .lanes = lanes,
-    .quad_format = quad_format,
+    .steps = steps,
     .products =
         {
             run_product<DenseReal>,
             run_product<DensePairs>,
             run_product<DenseNarrowPairs>,
-#ifdef TENON_HAS_QUADS
-            run_product<DenseQuads>,
+            run_product<DenseRescaledPairs>,
+#ifdef TENON_BYTE_STEPS
+            run_product<DenseBytes>,
 #else
             nullptr,
 #endif
+            run_dots<DotReal>,
+            run_dots<DotPairs>,
             run_product<ChannelwiseReal>,
             run_product<ChannelwisePairs>,
+            run_slides<ChannelwiseReal>,
+            run_slides<ChannelwisePairs>,
             run_product<MaximumReal>,
             run_product<MaximumPairs>,
         },
     .to_points = to_points,
     .from_points = from_points,
+    .round_rows = round_rows,
     .copy = copy,
     .recode = recode,
     .operators = operator_kernels,

@@ -117,6 +117,7 @@ template <class Tag>
 TENON_INLINE hn::Vec<Tag> load(Tag tag, const void* from, int count) {
 #if HWY_MEM_OPS_MIGHT_FAULT
   if (count == lanes_of<Tag>) return load(tag, from);
+  if (count == lanes_of<Tag> / 2) return load(tag, from, Known<lanes_of<Tag> / 2>{});
   alignas(vector_bytes) hn::TFromD<Tag> staged[lanes_of<Tag>] = {};
   copy_short<sizeof(staged) / 2>(staged, from, count * sizeof(staged[0]));
   return load(tag, staged);
@@ -130,6 +131,7 @@ TENON_INLINE void store(Vector vector, void* to, int count) {
   using Tag = hn::DFromV<Vector>;
 #if HWY_MEM_OPS_MIGHT_FAULT
   if (count == lanes_of<Tag>) return store(vector, to);
+  if (count == lanes_of<Tag> / 2) return store(vector, to, Known<lanes_of<Tag> / 2>{});
   alignas(vector_bytes) hn::TFromD<Tag> staged[lanes_of<Tag>];
   store(vector, staged);
   copy_short<sizeof(staged) / 2>(to, staged, count * sizeof(staged[0]));

@@ -128,8 +128,8 @@ inline void from_points(const Winograd& winograd, Block used, const std::byte* p
     (winograd.tile == 4 ? from_points_of<4, Choices> : from_points_of<2, Choices>)(winograd, choices, used, points,
                                                                                    residual, pixels);
   };
-  if (used.rows < winograd.tile || used.columns < winograd.tile || winograd.epilogue.activation != Activation::none) {
-    return with(AnyChoices{lanes, false, residual != nullptr, winograd.epilogue.activation});
+  if (used.rows < winograd.tile || used.columns < winograd.tile) {
+    return with(AnyChoices{lanes, false, residual != nullptr});
   }
   residual == nullptr ? with(KnownChoices<lanes, false, false>{}) : with(KnownChoices<lanes, false, true>{});
 }

@@ -1,0 +1,60 @@
+// Which multiply-accumulate step suits a layer. The picture's size has no say, so that one packing serves every size.
+#include "cpu/layer.hpp"
+#include "cpu/product_layout.hpp"
+
+namespace tenon::cpu {
+namespace {
+
+bool can_slide(const Layer& layer, bool quantized) {
+  const Extent& along = layer.columns;
+  const bool has_kernel =
+      along.kernel == 3 || along.kernel == 5 || (along.kernel == 7 && along.stride == 1 && !quantized);
+  return has_kernel && layer.rows.kernel == along.kernel && !layer.node->as<op::ConvTranspose>() &&
+         (along.stride == 1 || (along.stride == 2 && along.dilation == 1));
+}
+
+// `per_lane` terms go into each lane in one step: of a dot, and of the dense step that it would replace.
+bool prefers_dots(const Layer& layer, int lanes, int dot_per_lane, int dense_per_lane) {
+  const int64_t run = adjacent_taps(layer) * layer.depth();
+  const int64_t runs = layer.taps() / adjacent_taps(layer);
+  const int64_t channels = layer.output_channels / layer.groups;
+  const int64_t terms = int64_t{lanes} * dot_per_lane;
+  constexpr int64_t steps_to_add_lanes = 8;
+  return channels < lanes && run >= terms &&
+         channels * (runs * divide_up(run, terms) + steps_to_add_lanes) < runs * divide_up(run, dense_per_lane);
+}
+
+// Rounding each pixel's input to int16 pays if it then meets enough weights. A deep sum would leave it too few bits.
+bool prefers_rescaling(const Layer& layer) {
+  const int64_t depth = layer.input_channels;
+  return layer.is_pointwise() && layer.groups == 1 && std::min(depth, layer.output_channels) >= 32 &&
+         depth * layer.output_channels >= 4096 && depth <= 8192;
+}
+
+}  // namespace
+
+Mac choose_mac(const Layer& layer, const Graph& graph, const Kernels& kernels) {
+  const TensorInfo& input = graph.info(layer.input());
+  const bool quantized = static_cast<bool>(input.quantization);
+  const auto* pool = layer.node->as<op::Pool>();
+  if (pool != nullptr && pool->function == op::Pool::Function::max)
+    return quantized ? Mac::maximum_pairs : Mac::maximum_real;
+  const bool depthwise =
+      layer.groups > 1 && layer.groups == layer.input_channels && layer.groups == layer.output_channels;
+  if (pool != nullptr || depthwise) {
+    if (can_slide(layer, quantized)) return quantized ? Mac::sliding_pairs : Mac::sliding_real;
+    return quantized ? Mac::channelwise_pairs : Mac::channelwise_real;
+  }
+  const TensorInfo& weights = graph.info(layer.node->inputs[1]);
+  if (!quantized) {
+    if (weights.quantization && prefers_rescaling(layer)) return Mac::dense_rescaled_pairs;
+    return prefers_dots(layer, kernels.lanes, 1, 1) ? Mac::dot_real : Mac::dense_real;
+  }
+  const bool takes_bytes =
+      kernels.products[static_cast<int>(Mac::dense_bytes)] != nullptr && fits_int8(weights) && size_of(input.type) == 1;
+  if (prefers_dots(layer, kernels.lanes, 2, takes_bytes ? kernels.steps.bytes_at_once : 2)) return Mac::dot_pairs;
+  if (takes_bytes) return Mac::dense_bytes;
+  return fits_int8(weights) ? Mac::dense_narrow_pairs : Mac::dense_pairs;
+}
+
+}  // namespace tenon::cpu

@@ -72,7 +72,7 @@ bool has_product_kernel(const Graph& graph, const Node& node) {
   const TensorInfo& output = graph.info(node.output());
   const bool has_bias = node.inputs.size() > 2;
   if (!is_encodable(a) || !is_encodable(output) || (has_bias && !graph.constant(node.inputs[2]))) return false;
-  if (!output.quantization) return true;
+  if (!output.quantization) return !b.quantization;
   const std::span<const int32_t> zero_points = b.quantization.zero_points();
   if (std::ranges::min(zero_points) != std::ranges::max(zero_points)) return false;
   double largest_bias = 0;

@@ -57,6 +57,7 @@ class Products {
                   length);
     });
     const Sum bias = read_bias_ ? read_bias_(operands[2], channel) : 0;
+    if constexpr (std::is_floating_point_v<Sum>) sum *= weights_.scale(channel);
     write_(operands[read_bias_ ? 3 : 2], index, output_.quantization ? requantize(sum, bias, channel) : sum + bias);
   }
 
@@ -67,7 +68,9 @@ class Products {
     return with_type(a_type, [&]<class A>(A) {
       return with_type(b_type, [&]<class B>(B) -> Dot {
         constexpr bool quantizable = std::is_integral_v<A> && std::is_integral_v<B> && sizeof(A) <= 2 && sizeof(B) <= 2;
-        if constexpr (std::is_integral_v<A> == std::is_integral_v<Sum> && (std::is_same_v<A, B> || quantizable)) {
+        constexpr bool dynamic_range = std::is_same_v<A, float> && std::is_same_v<B, int8_t>;
+        if constexpr (std::is_integral_v<A> == std::is_integral_v<Sum> &&
+                      (std::is_same_v<A, B> || quantizable || dynamic_range)) {
           return dot<Sum, A, B>;
         } else {
           fail(ErrorCode::unsupported, "{} cannot be multiplied by {}", to_string(a_type), to_string(b_type));

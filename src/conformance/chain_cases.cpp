@@ -121,6 +121,37 @@ void matmul_epilogue(Draft& draft) {
   add_epilogue(draft, add_matmul(draft, x, draft.channels()));
 }
 
+/// Float activations by int8 weights.
+void dynamic_range(Draft& draft) {
+  draft.avoid_extremes();
+  const auto channels = [&] { return draft.one_in(4) ? draft.channels() : draft.between(60, 100); };
+  ValueId x = draft.input(draft.picture(2, channels()));
+  for (int64_t left = draft.between(1, 2); left > 0; --left) {
+    const int64_t depth = draft.shape(x).back();
+    const int64_t size = draft.pick({1, 1, 3});
+    const Window window = regular_sliding(draft, draft.shape(x), size, 1).window;
+    const int64_t outputs = channels();
+    switch (draft.between(0, 4)) {
+      case 0: x = add_dynamic_range(draft, op::MatMul{false}, x, {depth, outputs}, 1); break;
+      case 1: x = add_dynamic_range(draft, op::MatMul{true}, x, {outputs, depth}, 0); break;
+      case 2: x = add_dynamic_range(draft, op::Conv{window, depth}, x, {depth, size, size, 1}, 0); break;
+      default: x = add_dynamic_range(draft, op::Conv{window}, x, {outputs, size, size, depth}, 0);
+    }
+  }
+  add_epilogue(draft, x);
+}
+
+/// Depthwise windows that are square, dilated or not, over pictures of any proportions.
+void square_depthwise(Draft& draft) {
+  draft.avoid_extremes();
+  const int64_t width = draft.pick({1, 2, 7, 13, 40});
+  ValueId x = draft.input({draft.pick({1, 2}), draft.between(1, 9), width, draft.pick({8, 16, 24, 33, 48})});
+  Sliding sliding = regular_sliding(draft, draft.shape(x), draft.pick({3, 5, 7}), 1);
+  (draft.one_in(2) ? sliding.window.strides : sliding.window.dilations) = {draft.between(1, 3), draft.between(1, 3)};
+  x = add_activation(draft, add_depthwise(draft, x, sliding));
+  draft.output(draft.one_in(2) ? x : add_pointwise(draft, x, draft.between(1, 9)));
+}
+
 void bottleneck(Draft& draft) {
   const ValueId y = add_bottleneck(draft, small_picture(draft));
   draft.output(draft.one_in(4) ? add_bottleneck(draft, y) : y);
@@ -218,6 +249,8 @@ std::vector<Family> chain_families() {
       {"transposed_epilogue", transposed_epilogue, flavors, 30, tolerance},
       {"shared_bytes", shared_bytes, flavors, 150, tolerance},
       {"matmul_epilogue", matmul_epilogue, flavors, 40, tolerance},
+      {"dynamic_range", dynamic_range, {Flavor::float32}, 40, {1e-3, 1e-3}, false},
+      {"square_depthwise", square_depthwise, flavors, 60, tolerance},
       {"bottleneck", bottleneck, flavors, 40, tolerance},
       {"large_bottleneck", large_bottleneck, flavors, 4, tolerance},
       {"chain", chain, flavors, 40, tolerance},

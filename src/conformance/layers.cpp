@@ -102,6 +102,18 @@ ValueId add_product(Draft& draft, Operator op, ValueId x, Shape weights, int cha
   return draft.compute(std::move(op), std::move(inputs), draft.one_in(5) ? largest_bias : 20 * root_depth);
 }
 
+ValueId add_dynamic_range(Draft& draft, Operator op, ValueId x, const Shape& weights, int channel_axis) {
+  const int64_t channels = weights[channel_axis];
+  const int64_t depth = element_count(weights) / channels;
+  std::vector<float> scales(draft.one_in(3) ? 1 : channels);
+  for (float& scale : scales) scale = draft.scale(0.01F / std::sqrt(static_cast<float>(depth)));
+  const Quantization quantization(scales, std::vector<int32_t>(scales.size()), channel_axis);
+  std::vector<ValueId> inputs{x, draft.constant(tabulate({DataType::int8, weights, quantization},
+                                                         [&](int64_t) { return draft.between(-128, 127); }))};
+  if (!draft.one_in(4)) inputs.push_back(draft.constant(draft.tensor({channels}, draft.activation())));
+  return draft.add(std::move(op), std::move(inputs));
+}
+
 ValueId add_conv(Draft& draft, ValueId x, const Sliding& sliding, int64_t channels, int64_t groups) {
   Shape weights = sliding.kernel;
   weights.push_back(draft.shape(x).back() / groups);

@@ -21,6 +21,9 @@ Sliding any_sliding(Draft& draft, const Shape& picture);
 /// channels along `channel_axis`, and `depth` products go into each sum.
 ValueId add_product(Draft& draft, Operator op, ValueId x, Shape weights, int channel_axis, int64_t depth);
 
+/// Likewise for a float `x` and int8 weights.
+ValueId add_dynamic_range(Draft& draft, Operator op, ValueId x, const Shape& weights, int channel_axis);
+
 ValueId add_conv(Draft& draft, ValueId x, const Sliding& sliding, int64_t channels, int64_t groups = 1);
 ValueId add_depthwise(Draft& draft, ValueId x, const Sliding& sliding, int64_t multiplier = 1);
 ValueId add_pointwise(Draft& draft, ValueId x, int64_t channels);

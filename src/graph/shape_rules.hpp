@@ -56,6 +56,9 @@ void check_arguments(const Graph& graph, Operands arguments);
 ElementType accept(const TensorInfo& input, bool acceptable);
 void accept_indices(const TensorInfo& input);
 
+/// Whether these are the operands of a dynamic-range product, provided that its weights are constant.
+bool is_dynamic_range(const Operator& op, Operands inputs);
+
 bool all_ranked(Operands inputs);
 void settle_axis(int& axis, int rank);
 /// Settles each axis, and sorts them without repeats.

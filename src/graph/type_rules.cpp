@@ -107,6 +107,17 @@ void accept_indices(const TensorInfo& input) {
   accept(input, (input.type == DataType::int32 || input.type == DataType::int64) && !input.quantization);
 }
 
+bool is_dynamic_range(const Operator& op, Operands inputs) {
+  if (!is_any<op::Conv, op::MatMul>(op)) return false;
+  const auto* matmul = std::get_if<op::MatMul>(&op);
+  const TensorInfo& weights = *inputs[1];
+  const Quantization& quantization = weights.quantization;
+  return inputs[0]->type == DataType::float32 && (inputs.size() < 3 || inputs[2]->type == DataType::float32) &&
+         weights.type == DataType::int8 && quantization && (matmul == nullptr || weights.rank() == 2) &&
+         std::ranges::count(quantization.zero_points(), 0) == std::ssize(quantization.zero_points()) &&
+         (!quantization.per_axis() || quantization.axis() == (matmul != nullptr && !matmul->transpose_b ? 1 : 0));
+}
+
 std::optional<int> axis_after_reshape(const TensorInfo& input, const op::Reshape& reshape) {
   if (!is_fixed(input.shape)) return {};
   Operator settled = reshape;
@@ -131,6 +142,7 @@ ElementType infer_element(const Operator& op, Operands inputs) {
     accept_indices(*inputs[1]);
     return inputs.size() > 2 ? accept(*inputs[2], inputs[2]->type == x.type) : x.element();
   }
+  if (is_dynamic_range(op, inputs)) return x.element();
   if (is_any<op::Fourier, op::Resample, op::Sample, op::Random, op::Norm, op::Attention>(op))
     return accept_real(common(inputs));
   const auto element =

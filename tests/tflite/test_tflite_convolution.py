@@ -194,3 +194,20 @@ def test_a_channel_with_scale_zero():
     weights, bias = weights_for(draw, x, [3, 2, 2, 2], 0)
     weights.scale[1] = bias.scale[1] = 0
     check(Node("CONV_2D", [x, weights, bias], [output("int8", -6, 7)], options("Conv2D", strideH=1, strideW=1)))
+
+
+@pytest.mark.parametrize("depth", [64, 777, 8192])
+def test_dynamic_range_rows_keep_their_own_precision(depth):
+    """Each row is far nearer the exact product than 8 bits would be, whatever its size, and the largest sum fits."""
+    rng = np.random.default_rng(depth)
+    rows = rng.normal(size=(7, depth)) * np.array([[1e-20], [1e-3], [1], [1e20], [0], [1], [1]])
+    rows[5], rows[6, 3] = -3, np.nan
+    values = rng.integers(-128, 128, (64, depth), dtype=np.int8)
+    values[0] = -128
+    weights = Tensor("int8", values.shape, scale=[0.01], zero_point=[0], data=values).constant()
+    x = Tensor("float32", rows.shape, data=rows.astype(np.float32))
+    node = Node("FULLY_CONNECTED", [x, weights, None], [Tensor("float32")], options("FullyConnected"))
+    [actual] = run_tenon(load(describe(node), "cpu"), [x.data])
+    expected = x.data.astype(np.float64) @ values.T * 0.01
+    assert np.isnan(actual[6]).all()
+    assert (np.abs(actual - expected)[:6].max(axis=1) <= 1e-3 * np.abs(expected)[:6].max(axis=1)).all()

@@ -119,7 +119,7 @@ Window read_window(const Call& call, int spatial_rank) {
   return window;
 }
 
-ValueId real_weights(Builder& builder, ValueId weights) {
+ValueId scaled_weights(Builder& builder, ValueId weights) {
   const TensorInfo info = builder.info(weights);
   if (is_integer(info.type) && !info.quantization) fail(invalid, "the integer weights have no scale");
   // Early converters labelled signed dynamic-range weights as uint8, and LiteRT still reads them as signed.
@@ -127,7 +127,11 @@ ValueId real_weights(Builder& builder, ValueId weights) {
     const ValueId as_signed = builder.convert(retype(builder, weights), {DataType::int8});
     weights = retype(builder, as_signed, {info.quantization.scale(), 0});
   }
-  return builder.convert(weights, {DataType::float32});
+  return weights;
+}
+
+ValueId real_weights(Builder& builder, ValueId weights) {
+  return builder.convert(scaled_weights(builder, weights), {DataType::float32});
 }
 
 ValueId as_indices(Builder& builder, ValueId indices) {

@@ -117,6 +117,8 @@ Window read_window(const Call& call, int spatial_rank);
 
 /// Weights of any type as float32.
 ValueId real_weights(Builder& builder, ValueId weights);
+/// The same values, left in the type that they are stored in.
+ValueId scaled_weights(Builder& builder, ValueId weights);
 
 /// Indices of any integer type, as int32 or int64.
 ValueId as_indices(Builder& builder, ValueId indices);

@@ -40,8 +40,8 @@ Call with_operands(const Call& call, Values operands) {
   const TensorInfo weights = builder.info(operands[1]);
   const ElementType result = call.result();
   if (x.type == DataType::float32 && result.type == DataType::float32) {
-    operands[1] = real_weights(builder, operands[1]);
-    for (ValueId& operand : operands) operand = builder.convert(operand, {DataType::float32});
+    operands[1] = (is_integer(weights.type) ? scaled_weights : real_weights)(builder, operands[1]);
+    if (operands.size() > 2) operands[2] = builder.convert(operands[2], {DataType::float32});
   } else if (!x.quantization || !weights.quantization || !result.quantization || size_of(result.type) > 2) {
     fail(unsupported, "{} times {} to {} is not supported: activations must be all float32, or all quantized",
          to_string(x.type), to_string(weights.type), to_string(result.type));

@@ -12,7 +12,12 @@ std::string_view name_of(Mac mac) {
     case Mac::dense_real: return "dense_real";
     case Mac::dense_pairs: return "dense_pairs";
     case Mac::dense_narrow_pairs: return "dense_narrow_pairs";
-    case Mac::dense_quads: return "dense_quads";
+    case Mac::dense_rescaled_pairs: return "dense_rescaled_pairs";
+    case Mac::dense_bytes: return "dense_bytes";
+    case Mac::dot_real: return "dot_real";
+    case Mac::dot_pairs: return "dot_pairs";
+    case Mac::sliding_real: return "sliding_real";
+    case Mac::sliding_pairs: return "sliding_pairs";
     case Mac::channelwise_real: return "channelwise_real";
     case Mac::channelwise_pairs: return "channelwise_pairs";
     case Mac::maximum_real: return "maximum_real";

@@ -17,7 +17,7 @@ struct BandSize {
   bool has_slack;  // so that the rows which two bands share seldom have to move back to the top
   int64_t tiles;
 };
-constexpr std::array<BandSize, band_sizes> sizes = {{{48 << 10, 48, true, 24},
+constexpr std::array<BandSize, band_sizes> sizes = {{{80 << 10, 72, true, 24},
                                                      {32 << 10, 48, false, 12},
                                                      {16 << 10, 32, false, 12},
                                                      {8 << 10, 20, false, 6},

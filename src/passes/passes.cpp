@@ -99,6 +99,7 @@ Graph simplify(Graph graph, const Context& context) {
     fit_subgraphs(graph, context, Fitting::all);
   }
   optimize(graph, context.evaluate);
+  sink_resizes(graph, context.evaluate);  // not for each shape, since it makes new weights
   return graph;
 }
 

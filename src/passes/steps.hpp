@@ -81,6 +81,9 @@ void fold_pads(Graph& graph);
 /// Moves the scaling and shifting of a convolution's or matrix product's channels into its weights and bias.
 void fold_batch_norms(Graph& graph);
 
+/// Moves a `Resize` that enlarges a picture to after the float pointwise convolution that reads it.
+void sink_resizes(Graph& graph, const Evaluator& evaluate);
+
 /// Makes one node of each swish, hard-swish and GELU that is spelled out.
 void fuse_activations(Graph& graph);
 

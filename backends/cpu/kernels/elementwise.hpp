@@ -77,7 +77,7 @@ inline void unary(const UnaryArguments& arguments, int64_t count, const std::byt
     case UnaryKernel::tanh: return run([](Floats x) { return hyperbolic_tangent(x); });
     case UnaryKernel::sigmoid: return run([](Floats x) { return sigmoid(x); });
     case UnaryKernel::softplus: return run([](Floats x) { return softplus(x); });
-    case UnaryKernel::swish: return run([](Floats x) { return hn::Mul(x, sigmoid(x)); });
+    case UnaryKernel::swish: return run([](Floats x) { return swish(x); });
     case UnaryKernel::elu: return run([=](Floats x) { return elu(x, alpha); });
     case UnaryKernel::gelu: return run([](Floats x) { return gelu(x); });
     case UnaryKernel::gelu_tanh: return run([](Floats x) { return gelu_tanh(x); });

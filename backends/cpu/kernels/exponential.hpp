@@ -29,15 +29,23 @@ TENON_INLINE Floats exponential(Floats x) {
 /// exp(x) as power * (1 + excess), for x from `lowest` to 0.
 struct SplitExponential {
   static constexpr float lowest = -87;
+  /// Adding this rounds to a whole number, and leaves that number's biased form in the lowest bits.
+  static constexpr float shift = 0x1.8p23F + 127;
+
+  TENON_INLINE static Floats power_in(Floats shifted) {
+    return hn::BitCast(FloatTag{}, hn::ShiftLeft<23>(hn::BitCast(IntTag{}, shifted)));
+  }
+
+  /// x - twos * log(2), with log(2) in two parts, of which the first multiplies exactly.
+  TENON_INLINE static Floats less_logs(Floats x, Floats twos) {
+    return hn::NegMulAdd(twos, splat(1.4286068e-6F), hn::NegMulAdd(twos, splat(0x1.62e4p-1F), x));
+  }
 
   TENON_INLINE explicit SplitExponential(Floats x) {
-    // Adding this rounds to a whole number, and leaves that number's biased form in the lowest bits.
-    const Floats shift = splat(0x1.8p23F + 127);
-    const Floats shifted = hn::MulAdd(x, splat(1.442695F), shift);
-    const Floats twos = hn::Sub(shifted, shift);
-    // log(2) in two parts, of which the first multiplies exactly.
-    const Floats rest = hn::NegMulAdd(twos, splat(1.4286068e-6F), hn::NegMulAdd(twos, splat(0x1.62e4p-1F), x));
-    power = hn::BitCast(FloatTag{}, hn::ShiftLeft<23>(hn::BitCast(IntTag{}, shifted)));
+    const Floats shifted = hn::MulAdd(x, splat(1.442695F), splat(shift));
+    const Floats twos = hn::Sub(shifted, splat(shift));
+    const Floats rest = less_logs(x, twos);
+    power = power_in(shifted);
     excess = hn::MulAdd(hn::Mul(rest, rest),
                         polynomial(rest, 0.0013946479F, 0.008366602F, 0.04166628F, 0.16666543F, 0.5F), rest);
   }
@@ -59,10 +67,20 @@ TENON_INLINE Floats decay_less_one(Floats x) {
   return hn::MulAdd(split.power, split.excess, hn::Sub(split.power, splat(1)));
 }
 
-TENON_INLINE Floats sigmoid(Floats x) {
-  const Floats small = decay(minus_magnitude(x));
-  return hn::Div(hn::IfThenElse(is_negative(x), small, splat(1)), hn::Add(small, splat(1)));
+/// 1 + exp(-x), which is infinite from about 2e38 on. Whole networks wait for this, so its chain of steps is short.
+TENON_INLINE Floats logistic_divisor(Floats x) {
+  const Floats bounded = clamp(x, {-89, 87});
+  const Floats shifted = hn::NegMulAdd(bounded, splat(1.442695F), splat(SplitExponential::shift));
+  const Floats twos = hn::Sub(shifted, splat(SplitExponential::shift));
+  const Floats rest = HWY_NATIVE_FMA ? hn::NegMulSub(twos, splat(0.6931472F), bounded)
+                                     : SplitExponential::less_logs(hn::Neg(bounded), twos);
+  const Floats square = hn::Mul(rest, rest);
+  const Floats upper = hn::MulAdd(polynomial(rest, 0.008312529F, 0.041890167F), square, polynomial(rest, 0.16667114F, 0.4999923F));
+  return hn::MulAdd(SplitExponential::power_in(shifted), hn::MulAdd(upper, square, hn::Add(rest, splat(1))), splat(1));
 }
+
+TENON_INLINE Floats sigmoid(Floats x) { return hn::Div(splat(1), logistic_divisor(x)); }
+TENON_INLINE Floats swish(Floats x) { return hn::Div(x, logistic_divisor(x)); }
 
 TENON_INLINE Floats hyperbolic_tangent(Floats x) {
   const Floats drop = decay_less_one(minus_magnitude(hn::Add(x, x)));

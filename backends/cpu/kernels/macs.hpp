@@ -49,8 +49,6 @@ struct DenseReal : UsualStep<Floats, Floats> {
 };
 
 struct DensePairs : UsualStep<IntSums, Words> {
-  static constexpr int rows = has_32_registers ? 6 : 5;  // the products need a register too
-
   template <int Count>
   TENON_INLINE static void step(IntSums (&sums)[Count], const std::byte* pixel, Taps taps, const Words (&w)[Count]) {
     add_word_pairs(sums, read_word(pixel + taps.first), w);

@@ -1,9 +1,10 @@
 #include "cpu/cpu.hpp"
 
+#include <fmt/core.h>
+
 #include <cstdlib>
 #include <functional>
 
-#include "core/fail.hpp"
 #include "cpu/fusion.hpp"
 #include "cpu/instruction_sets.hpp"
 #include "cpu/layer_strides.hpp"
@@ -102,11 +103,8 @@ std::unique_ptr<Backend> make_backend(const BackendOptions& options, std::string
 }
 
 std::unique_ptr<Backend> make_backend(const BackendOptions& options) {
-  if (const char* chosen = std::getenv("TENON_CPU_ISA"); chosen != nullptr && *chosen != '\0')
-    return make_backend(options, chosen);
-  const std::vector<std::string_view> sets = instruction_sets();
-  if (sets.empty()) fail(ErrorCode::unsupported, "this processor lacks SSE4.2; use the backend \"ref\"");
-  return make_backend(options, sets.front());
+  const char* const cap = std::getenv("TENON_CPU_ISA");
+  return make_backend(options, best_instruction_set(cap == nullptr ? "" : cap));
 }
 
 }  // namespace tenon::cpu

@@ -2,6 +2,7 @@
 
 #include <sys/auxv.h>
 
+#include <algorithm>
 #include <string>
 
 #include "core/fail.hpp"
@@ -64,6 +65,19 @@ std::vector<std::string_view> instruction_sets() {
     if (set.supported) names.push_back(set.name);
   }
   return names;
+}
+
+std::string_view best_instruction_set(std::string_view cap) {
+  const std::vector<InstructionSet> sets = probe();
+  const auto first = cap.empty() ? sets.begin() : std::ranges::find(sets, cap, &InstructionSet::name);
+  if (first == sets.end()) {
+    std::string known;
+    for (const InstructionSet& set : sets) known += fmt::format(" {}", set.name);
+    fail(ErrorCode::invalid_argument, "TENON_CPU_ISA is \"{}\", but must be one of:{}", cap, known);
+  }
+  const auto best = std::ranges::find(first, sets.end(), true, &InstructionSet::supported);
+  if (best == sets.end()) fail(ErrorCode::unsupported, "this processor lacks SSE4.2; use the backend \"ref\"");
+  return best->name;
 }
 
 const Kernels& kernels_for(std::string_view instruction_set) {

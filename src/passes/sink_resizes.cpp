@@ -15,7 +15,8 @@ bool is_real_pointwise(const Rewriter& graph, const Node& node) {
   const Shape& input = graph.info(node.inputs[0]).shape;
   const Shape& output = graph.info(node.output()).shape;
   const TensorInfo& weights = graph.info(node.inputs[1]);
-  return weights.type == DataType::float32 && is_fixed(input) && weights.element_count() == input.back() * output.back() &&
+  return weights.type == DataType::float32 && is_fixed(input) &&
+         weights.element_count() == input.back() * output.back() &&
          std::ranges::all_of(conv->window.strides, [](int64_t stride) { return stride == 1; }) &&
          std::equal(input.begin(), input.end() - 1, output.begin());
 }

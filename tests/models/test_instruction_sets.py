@@ -7,7 +7,9 @@ import pytest
 import runtimes
 import trained
 
-# The feature that marks each set in /proc/cpuinfo.
+import tenon
+
+# The feature that marks each set in /proc/cpuinfo. The better sets come later.
 FEATURES = {
     "sse4": "sse4_2",
     "avx2": "avx2",
@@ -31,11 +33,15 @@ def results(test_data, name, threads):
 
 
 @pytest.mark.parametrize("instruction_set", FEATURES)
-def test_the_environment_chooses_the_set(cli, monkeypatch, instruction_set):
-    if instruction_set not in PRESENT:
-        pytest.skip(f"this processor lacks {instruction_set}")
+def test_the_environment_caps_the_set(cli, monkeypatch, instruction_set):
     monkeypatch.setenv("TENON_CPU_ISA", instruction_set)
-    assert f" {instruction_set}, " in cli("backends", "--backends", "cpu").stdout
+    if instruction_set.startswith("neon") != PRESENT[0].startswith("neon"):
+        with pytest.raises(tenon.Error, match=f'TENON_CPU_ISA is "{instruction_set}", but must be one of'):
+            tenon.load(Path(__file__).parents[2] / "examples/fashion/fashion_int8.tflite")
+        return
+    allowed = list(FEATURES)[: list(FEATURES).index(instruction_set) + 1]
+    best = [name for name in allowed if name in PRESENT][-1]
+    assert f" {best}, " in cli("backends", "--backends", "cpu").stdout
 
 
 @pytest.mark.parametrize("name", trained.SAME_BITS)

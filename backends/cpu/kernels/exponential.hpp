@@ -75,7 +75,8 @@ TENON_INLINE Floats logistic_divisor(Floats x) {
   const Floats rest = HWY_NATIVE_FMA ? hn::NegMulSub(twos, splat(0.6931472F), bounded)
                                      : SplitExponential::less_logs(hn::Neg(bounded), twos);
   const Floats square = hn::Mul(rest, rest);
-  const Floats upper = hn::MulAdd(polynomial(rest, 0.008312529F, 0.041890167F), square, polynomial(rest, 0.16667114F, 0.4999923F));
+  const Floats upper =
+      hn::MulAdd(polynomial(rest, 0.008312529F, 0.041890167F), square, polynomial(rest, 0.16667114F, 0.4999923F));
   return hn::MulAdd(SplitExponential::power_in(shifted), hn::MulAdd(upper, square, hn::Add(rest, splat(1))), splat(1));
 }
 

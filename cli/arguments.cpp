@@ -155,16 +155,15 @@ NamedShape parse_shape(const std::string& text) {
 }
 
 CLI::App& add_inspect(CLI::App& app, InspectCommand& inspect, bool& json) {
-  CLI::App& command = *app.add_subcommand("inspect", "Show a model's inputs, outputs, placement and memory");
-  command.add_option("MODEL", inspect.model, "A .tflite or .onnx file")->required();
+  CLI::App& command =
+      add_job(app, "inspect", "Show a model's inputs, outputs, placement and memory", inspect.job, json);
   const auto add_shapes = [&inspect](const std::vector<std::string>& texts) {
     for (const std::string& text : texts) inspect.shapes.push_back(parse_shape(text));
   };
   command.add_option_function<std::vector<std::string>>("--shape", add_shapes, "An input's shape, if it is free")
       ->allow_extra_args(false)
+      ->excludes("INPUT")
       ->option_text("[NAME=]D,D");
-  add_common_options(command, inspect.load, json);
-  add_signature_option(command, inspect.load);
   return command;
 }
 
@@ -210,6 +209,7 @@ std::variant<Invocation, ExitStatus> parse_arguments(int count, const char* cons
       ->check(CLI::Range(1, most_repeats))
       ->excludes(seconds)
       ->option_text("N");
+  bench_app.add_flag("--profile", bench.profile, "Then time each step, over as many runs");
 
   InspectCommand inspect;
   const CLI::App& inspect_app = add_inspect(app, inspect, json);
@@ -228,6 +228,7 @@ std::variant<Invocation, ExitStatus> parse_arguments(int count, const char* cons
     app.parse(count, arguments);
     check(run);
     check(bench);
+    check(inspect.job.picture);
     check_seconds(plan.seconds);
     if (run_app.parsed()) return Invocation{run, json};
     if (bench_app.parsed()) return Invocation{bench, json};

@@ -32,6 +32,7 @@ struct BenchCommand {
   Job job;
   double seconds = 1;
   std::optional<int> runs;
+  bool profile = false;
 };
 
 struct NamedShape {
@@ -40,8 +41,7 @@ struct NamedShape {
 };
 
 struct InspectCommand {
-  std::string model;
-  LoadOptions load;
+  Job job;  ///< which is run once, if it has inputs
   std::vector<NamedShape> shapes;
 };
 

@@ -10,6 +10,8 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
+constexpr size_t most_profiled_runs = 1000;  // A profile keeps every step's time of every run.
+
 double milliseconds_since(Clock::time_point start) {
   return std::chrono::duration<double, std::milli>(Clock::now() - start).count();
 }
@@ -46,7 +48,9 @@ BenchReport execute(const BenchCommand& command) {
 
   const std::vector<double> times = time_warm_runs(session, command);
   const double median_ms = (times[(times.size() - 1) / 2] + times[times.size() / 2]) / 2;
-  return {load_ms, first_run_ms, median_ms, times.front(), times.size()};
+  BenchReport report{load_ms, first_run_ms, median_ms, times.front(), times.size()};
+  if (command.profile) report.profile = session.profile(static_cast<int>(std::min(times.size(), most_profiled_runs)));
+  return report;
 }
 
 }  // namespace tenon::cli

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -23,12 +24,16 @@ struct BenchReport {
   double median_ms;
   double min_ms;
   size_t runs;
+  std::optional<Profile> profile = {};
 };
 
 struct InspectReport {
   Model model;
   std::vector<Shape> input_shapes;  ///< that the plan is for
   PlanDescription plan;
+  /// If the plan is partial and the model was given inputs: every stage that they took, and the arena after them.
+  std::vector<PlanDescription> stages = {};
+  size_t run_arena_bytes = 0;
 };
 
 struct PlanReport {

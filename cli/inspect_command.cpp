@@ -27,13 +27,26 @@ std::vector<Shape> input_shapes(const Model& model, const std::vector<NamedShape
   return shapes;
 }
 
+void add_stages(InspectReport& report, std::span<const Tensor> inputs) {
+  Session session = report.model.session();
+  for (size_t index = 0; index < inputs.size(); ++index) session.bind_input(index, inputs[index]);
+  report.stages = session.profile().stages;
+  report.run_arena_bytes = session.arena().bytes();
+}
+
 }  // namespace
 
 InspectReport execute(const InspectCommand& command) {
-  const Model model = load(command.model, command.load);
-  std::vector<Shape> shapes = input_shapes(model, command.shapes);
-  PlanDescription plan = about(command.model, [&] { return model.describe(shapes); });
-  return {model, std::move(shapes), std::move(plan)};
+  const Job& job = command.job;
+  const Model model = load(job.model, job.load);
+  const std::vector<Tensor> inputs = job.inputs.empty() ? std::vector<Tensor>() : read_inputs(model, job);
+  InspectReport report{model, inputs.empty() ? input_shapes(model, command.shapes) : std::vector<Shape>(), {}};
+  for (const Tensor& input : inputs) report.input_shapes.push_back(input.info().shape);
+  about(job.model, [&] {
+    report.plan = model.describe(report.input_shapes);
+    if (report.plan.is_partial && !inputs.empty()) add_stages(report, inputs);
+  });
+  return report;
 }
 
 }  // namespace tenon::cli

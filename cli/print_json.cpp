@@ -2,6 +2,7 @@
 
 #include "messages.hpp"
 #include "print.hpp"
+#include "step_figures.hpp"
 
 namespace tenon::cli {
 namespace {
@@ -53,6 +54,49 @@ Json describe_edge(const PlanDescription::Edge& edge) {
           {"bytes", edge.bytes}};
 }
 
+Json describe_partition(const PlanDescription::Partition& partition) {
+  Json steps = Json::array();
+  for (const auto& [kernel, nodes, is_fallback] : partition.steps) {
+    steps.push_back({{"kernel", kernel}, {"nodes", nodes}, {"fallback", is_fallback}});
+  }
+  return {{"backend", partition.backend}, {"memory", partition.memory}, {"nodes", partition.nodes}, {"steps", steps}};
+}
+
+Json describe_plan(const PlanDescription& plan) {
+  Json json = Json::object();
+  for (const char* list : {"partitions", "edges", "pools"}) json[list] = Json::array();
+  for (const auto& partition : plan.partitions) json["partitions"].push_back(describe_partition(partition));
+  for (const auto& edge : plan.edges) json["edges"].push_back(describe_edge(edge));
+  for (const auto& pool : plan.pools) {
+    json["pools"].push_back(
+        {{"memory", pool.memory}, {"arena_bytes", pool.arena_bytes}, {"peak_live_bytes", pool.peak_live_bytes}});
+  }
+  json["arena_bytes"] = plan.arena_bytes;
+  json["peak_live_bytes"] = plan.peak_live_bytes;
+  json["unfused_peak_bytes"] = plan.unfused_peak_bytes;
+  json["bytes_copied"] = plan.bytes_copied;
+  return json;
+}
+
+Json describe_steps(const Profile& profile) {
+  const double total = total_seconds(profile);
+  Json steps = Json::array();
+  for (const Profile::Step& step : profile.steps) {
+    const StepFigures figures(step.seconds, step.macs, total);
+    steps.push_back({{"stage", step.stage},
+                     {"backend", step.backend.empty() ? Json() : Json(step.backend)},
+                     {"kernel", step.kernel},
+                     {"fallback", step.is_fallback},
+                     {"nodes", step.nodes},
+                     {"calls", step.calls},
+                     {"ms", figures.ms},
+                     {"share", figures.share},
+                     {"macs", step.macs},
+                     {"gmacs_per_second", figures.gmacs_per_second}});
+  }
+  return steps;
+}
+
 }  // namespace
 
 void print_json(const RunReport& report) {
@@ -72,33 +116,24 @@ void print_json(const RunReport& report) {
 }
 
 void print_json(const BenchReport& report) {
-  print({{"load_ms", report.load_ms},
-         {"first_run_ms", report.first_run_ms},
-         {"median_ms", report.median_ms},
-         {"min_ms", report.min_ms},
-         {"runs", report.runs}});
+  Json json{{"load_ms", report.load_ms},
+            {"first_run_ms", report.first_run_ms},
+            {"median_ms", report.median_ms},
+            {"min_ms", report.min_ms},
+            {"runs", report.runs}};
+  if (report.profile) json["profile"] = describe_steps(*report.profile);
+  print(json);
 }
 
 void print_json(const InspectReport& report) {
-  const auto& [model, input_shapes, plan] = report;
+  const auto& [model, input_shapes, plan, stages, run_arena_bytes] = report;
   Json json{{"inputs", describe_ports(model.inputs())}, {"outputs", describe_ports(model.outputs())}};
   for (size_t index = 0; index < input_shapes.size(); ++index)
     json["inputs"][index]["planned_shape"] = input_shapes[index];
-  for (const char* list : {"partitions", "edges", "pools"}) json[list] = Json::array();
-  for (const auto& partition : plan.partitions) {
-    json["partitions"].push_back(
-        {{"backend", partition.backend}, {"memory", partition.memory}, {"nodes", partition.nodes}});
-  }
-  for (const auto& edge : plan.edges) json["edges"].push_back(describe_edge(edge));
-  for (const auto& pool : plan.pools) {
-    json["pools"].push_back(
-        {{"memory", pool.memory}, {"arena_bytes", pool.arena_bytes}, {"peak_live_bytes", pool.peak_live_bytes}});
-  }
   json["partial"] = plan.is_partial;
-  json["arena_bytes"] = plan.arena_bytes;
-  json["peak_live_bytes"] = plan.peak_live_bytes;
-  json["unfused_peak_bytes"] = plan.unfused_peak_bytes;
-  json["bytes_copied"] = plan.bytes_copied;
+  json.update(describe_plan(plan));
+  for (const PlanDescription& stage : stages) json["run"]["stages"].push_back(describe_plan(stage));
+  if (!stages.empty()) json["run"]["arena_bytes"] = run_arena_bytes;
   print(json);
 }
 

@@ -4,6 +4,7 @@
 
 #include "messages.hpp"
 #include "print.hpp"
+#include "step_figures.hpp"
 
 namespace tenon::cli {
 namespace {
@@ -26,16 +27,70 @@ void print_output(const NamedTensor& output) {
   fmt::print("  largest: {:.{}g} at index {}\n", values[largest], digits, largest);
 }
 
+/// Of a node such as `Conv "stem"`.
+std::string operator_of(const std::string& node) { return node.substr(0, node.find(" \"")); }
+
 void print_partition(const PlanDescription::Partition& partition, size_t index) {
   std::map<std::string, size_t> counts;
-  for (const std::string& node : partition.nodes) ++counts[node.substr(0, node.find(" \""))];
+  for (const std::string& node : partition.nodes) ++counts[operator_of(node)];
   std::string summary;
   for (const auto& [name, count] : counts) summary += fmt::format("{}{} {}", summary.empty() ? "" : ", ", count, name);
   fmt::print("  #{} on {}: {}\n", index, printable(partition.backend), printable(summary));
+  std::map<std::string, size_t> fallbacks;
+  for (const StepDescription& step : partition.steps) {
+    if (!step.is_fallback) continue;
+    for (const size_t node : step.nodes) ++fallbacks[partition.nodes[node]];
+  }
+  for (const auto& [node, count] : fallbacks) fmt::print("     in ref's loops: {} {}\n", count, printable(node));
 }
 
 std::string end_of_edge(std::optional<size_t> partition) {
   return partition ? fmt::format("#{}", *partition) : "caller";
+}
+
+void print_plan(const PlanDescription& plan) {
+  fmt::print("partitions\n");
+  for (size_t index = 0; index < plan.partitions.size(); ++index) print_partition(plan.partitions[index], index);
+  fmt::print("edges\n");
+  for (const PlanDescription::Edge& edge : plan.edges) {
+    fmt::print("  {:6} -> {:6}  {:6}  {}\n", end_of_edge(edge.from), end_of_edge(edge.to), to_string(edge.kind),
+               to_string(edge.tensor));
+  }
+  fmt::print("bytes\n");
+  fmt::print("  arena         {:12}\n", plan.arena_bytes);
+  fmt::print("  peak live     {:12}\n", plan.peak_live_bytes);
+  fmt::print("  unfused peak  {:12}\n", plan.unfused_peak_bytes);
+  fmt::print("  copied a run  {:12}\n", plan.bytes_copied);
+}
+
+/// The operators, and the end of the first one's name, which is the part that tells layers apart.
+std::string summary_of(std::span<const std::string> nodes) {
+  constexpr size_t longest_name = 44;
+  std::string summary;
+  for (const std::string& node : nodes) summary += (summary.empty() ? "" : " ") + operator_of(node);
+  const std::string name = nodes.empty() ? "" : nodes[0].substr(operator_of(nodes[0]).size());
+  return summary + (name.size() > longest_name ? " \"..." + name.substr(name.size() - longest_name + 5) : name);
+}
+
+void print_profile(const Profile& profile) {
+  const double total = total_seconds(profile);
+  const auto print_row = [&](double seconds, double macs, std::string_view rest) {
+    const StepFigures figures(seconds, macs, total);
+    fmt::print("{:9.4f} {:5.1f}% {:>7}  {}\n", figures.ms, 100 * figures.share,
+               macs > 0 ? fmt::format("{:.1f}", figures.gmacs_per_second) : "", printable(rest));
+  };
+  fmt::print("\n{:>9} {:>6} {:>7}  {}\n", "ms", "share", "GMAC/s", "operators [backend: kernel]");
+  double macs = 0;
+  for (const Profile::Step& step : profile.steps) {
+    macs += step.macs;
+    const std::string stage = profile.stages.size() > 1 ? fmt::format("stage {}: ", step.stage) : "";
+    const std::string calls = step.calls > 1 ? fmt::format(", {} calls", step.calls) : "";
+    const std::string work = step.backend.empty()
+                                 ? step.kernel
+                                 : fmt::format("{} [{}: {}]", summary_of(step.nodes), step.backend, step.kernel);
+    print_row(step.seconds, step.macs, fmt::format("{}{}{}", stage, work, calls));
+  }
+  print_row(total, macs, "all steps");
 }
 
 }  // namespace
@@ -52,10 +107,11 @@ void print_text(const BenchReport& report) {
   fmt::print("first run  {:10.4f} ms\n", report.first_run_ms);
   fmt::print("median     {:10.4f} ms of {} warm runs\n", report.median_ms, report.runs);
   fmt::print("min        {:10.4f} ms\n", report.min_ms);
+  if (report.profile) print_profile(*report.profile);
 }
 
 void print_text(const InspectReport& report) {
-  const auto& [model, input_shapes, plan] = report;
+  const auto& [model, input_shapes, plan, stages, run_arena_bytes] = report;
   fmt::print("inputs\n");
   for (size_t index = 0; index < input_shapes.size(); ++index) {
     const TensorSpec& spec = model.inputs()[index];
@@ -64,19 +120,15 @@ void print_text(const InspectReport& report) {
   }
   fmt::print("outputs\n");
   for (const TensorSpec& spec : model.outputs()) fmt::print("  {}: {}\n", printable(spec.name), to_string(spec.info));
-  if (plan.is_partial) fmt::print("partial: the model runs in stages, and what follows is of the first alone\n");
-  fmt::print("partitions\n");
-  for (size_t index = 0; index < plan.partitions.size(); ++index) print_partition(plan.partitions[index], index);
-  fmt::print("edges\n");
-  for (const PlanDescription::Edge& edge : plan.edges) {
-    fmt::print("  {:6} -> {:6}  {:6}  {}\n", end_of_edge(edge.from), end_of_edge(edge.to), to_string(edge.kind),
-               to_string(edge.tensor));
+  if (plan.is_partial && stages.empty()) {
+    fmt::print("partial: the model runs in stages, and what follows is of the first alone; give it inputs for all\n");
   }
-  fmt::print("bytes\n");
-  fmt::print("  arena         {:12}\n", plan.arena_bytes);
-  fmt::print("  peak live     {:12}\n", plan.peak_live_bytes);
-  fmt::print("  unfused peak  {:12}\n", plan.unfused_peak_bytes);
-  fmt::print("  copied a run  {:12}\n", plan.bytes_copied);
+  if (stages.empty()) return print_plan(plan);
+  for (size_t index = 0; index < stages.size(); ++index) {
+    fmt::print("\nstage {}\n", index);
+    print_plan(stages[index]);
+  }
+  fmt::print("\nfor these inputs, the {} stage(s) share an arena of {} bytes\n", stages.size(), run_arena_bytes);
 }
 
 void print_text(const PlanReport& report) {

@@ -104,7 +104,7 @@ ArraySession::ArraySession(Model model, bool forbid_copies, Arena arena)
 
 nb::dict ArraySession::run(nb::handle feeds, nb::handle outputs) {
   const Call call(*this);
-  const size_t bytes_copied = bind_inputs(without_aliases(as_dict(feeds, "feeds"), input_aliases_, "input"));
+  const size_t bytes_copied = bind_inputs(feeds);
   if (!session_.is_prepared()) {
     const nb::gil_scoped_release released;
     session_.output_info(0);  // compiles
@@ -119,6 +119,13 @@ nb::dict ArraySession::run(nb::handle feeds, nb::handle outputs) {
   return results;
 }
 
+Profile ArraySession::profile(nb::handle feeds, int runs) {
+  const Call call(*this);
+  bind_inputs(feeds);
+  const nb::gil_scoped_release released;
+  return session_.profile(runs);
+}
+
 void ArraySession::reset() {
   require_idle();
   session_.reset();
@@ -130,7 +137,8 @@ void ArraySession::require_idle() const {
               "this session is already running; give each thread its own, from model.session()");
 }
 
-size_t ArraySession::bind_inputs(const nb::dict& feeds) {
+size_t ArraySession::bind_inputs(nb::handle arrays) {
+  const nb::dict feeds = without_aliases(as_dict(arrays, "feeds"), input_aliases_, "input");
   const std::span<const TensorSpec> specs = model_.inputs();
   if (feeds.size() > specs.size()) require_known_keys(feeds, input_names_, "input");
   size_t bytes_copied = 0;

@@ -22,6 +22,7 @@ class ArraySession {
 
   /// `outputs` is None, or has arrays for some of the outputs.
   nb::dict run(nb::handle feeds, nb::handle outputs);
+  Profile profile(nb::handle feeds, int runs);
   void reset();
   RunStats stats() const { return stats_; }
   Arena arena() const { return *options_.arena; }
@@ -31,7 +32,7 @@ class ArraySession {
 
   void require_idle() const;
   /// Returns the bytes that it had to copy.
-  size_t bind_inputs(const nb::dict& feeds);
+  size_t bind_inputs(nb::handle arrays);
   nb::dict bind_outputs(nb::handle outputs);
   /// Returns the bytes that it copied.
   size_t copy_late_outputs(nb::dict& results);

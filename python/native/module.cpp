@@ -20,6 +20,28 @@ std::vector<T> to_vector(std::span<const T> values) {
   return {values.begin(), values.end()};
 }
 
+void define_profile(nb::module_& module) {
+  using Step = Profile::Step;
+  nb::class_<Step>(module, "ProfileStep", "A backend's step, or a copy, from Session.profile().")
+      .def_prop_ro(
+          "backend", [](const Step& step) { return to_text(step.backend); }, "Empty for a copy.")
+      .def_prop_ro("kernel", [](const Step& step) { return to_text(step.kernel); })
+      .def_prop_ro("nodes",
+                   [](const Step& step) {
+                     nb::list nodes;
+                     for (const std::string& node : step.nodes) nodes.append(to_text(node));
+                     return nodes;
+                   })
+      .def_ro("is_fallback", &Step::is_fallback, "Whether it runs ref's plain loops for want of a kernel.")
+      .def_ro("stage", &Step::stage)
+      .def_ro("calls", &Step::calls, "In one run.")
+      .def_ro("seconds", &Step::seconds, "Of all those calls; the median over the runs.")
+      .def_ro("macs", &Step::macs, "The multiply-accumulates of all those calls.")
+      .def("__repr__", [](const Step& step) {
+        return nb::str("<ProfileStep {!r}: {:.4f} ms>").format(to_text(step.kernel), step.seconds * 1e3);
+      });
+}
+
 void define_session(nb::module_& module) {
   nb::class_<RunStats>(module, "RunStats", "What a session's last run did.")
       .def_ro("bytes_copied", &RunStats::bytes_copied, "Between the caller's arrays and backends, or two backends.")
@@ -35,6 +57,11 @@ void define_session(nb::module_& module) {
       .def("run", &ArraySession::run, nb::arg("feeds").none(), nb::arg("outputs") = nb::none(),
            "Runs the model on a dict of arrays, and returns a dict of its outputs in the file's order.\n\n"
            "An output named in `outputs` is written into that array. Each of the others is a new array.")
+      .def(
+          "profile",
+          [](ArraySession& session, nb::handle feeds, int runs) { return session.profile(feeds, runs).steps; },
+          nb::arg("feeds").none(), nb::arg("runs") = 1,
+          "Runs the model this many times, and lists its steps with their times.")
       .def("reset", &ArraySession::reset, "Puts the model's variables back as they were before the first run.")
       .def_prop_ro("arena", &ArraySession::arena)
       .def_prop_ro("stats", &ArraySession::stats);
@@ -103,6 +130,7 @@ void define_module(nb::module_& module) {
   import_numpy();
   module.attr("__version__") = to_text(version());
   define_error(module);
+  define_profile(module);
   define_session(module);
   define_model(module);
   module.def("load_file", load_file);

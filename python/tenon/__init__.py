@@ -5,13 +5,14 @@ scores = model.run(image)
 """
 
 from tenon._model import BackendStatus, Model, Quantization, TensorSpec, backends, load
-from tenon._native import Arena, Error, RunStats, Session, __version__
+from tenon._native import Arena, Error, ProfileStep, RunStats, Session, __version__
 
 __all__ = [
     "Arena",
     "BackendStatus",
     "Error",
     "Model",
+    "ProfileStep",
     "Quantization",
     "RunStats",
     "Session",

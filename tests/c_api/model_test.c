@@ -59,6 +59,17 @@ static void refuses_bad_files_and_options(void) {
   REFUSED(tenon_load_file(SAMPLE_MODEL, &options, &model), "threads");
 }
 
+static void checks_a_backends_options(void) {
+  TenonOption given[] = {{"cpu.colour", "red", NULL}, {"cpu.colour", NULL, given}};
+  TenonLoadOptions options = {.size = sizeof options, .option_count = 1, .options = given};
+  TenonModel* model;
+  REFUSED(tenon_load_file(SAMPLE_MODEL, &options, &model), "no option \"cpu.colour\"");
+  options.option_count = 2;
+  REFUSED(tenon_load_file(SAMPLE_MODEL, &options, &model), "twice");
+  given[0].text = NULL;
+  REFUSED(tenon_load_file(SAMPLE_MODEL, &options, &model), "either a text or an object");
+}
+
 static void takes_older_and_newer_structs(void) {
   struct {
     TenonLoadOptions known;
@@ -113,6 +124,7 @@ int main(void) {
   describes_a_free_dimension();
   caps_the_arena();
   refuses_bad_files_and_options();
+  checks_a_backends_options();
   takes_older_and_newer_structs();
   lists_backends_and_its_version();
   each_thread_has_its_own_message();

@@ -138,3 +138,17 @@ def test_backends_lists_them(cli, cli_error):
     assert {"ref", "cpu"} <= {backend["id"] for backend in listed if backend["available"]}
     assert re.fullmatch(r"ref +available .*\n", cli("backends", "--backends", "ref").stdout)
     assert "tpu" in cli_error("backends", "--backends", "tpu")
+
+
+@pytest.mark.parametrize(
+    ("options", "status", "message"),
+    [
+        (["cpu.colour=red"], 1, 'no option "cpu.colour"'),
+        (["opencl.precision=fp16"], 1, '"opencl.precision" is for no backend in the list'),
+        (["cpu.colour"], 2, "a key and a value"),
+        (["cpu.colour=red", "cpu.colour=blue"], 2, "each key once"),
+    ],
+)
+def test_wrong_backend_options(cli_error, fashion, options, status, message):
+    arguments = [f"--option={option}" for option in options]
+    assert message in cli_error("inspect", fashion / "fashion_int8.tflite", *arguments, status=status)

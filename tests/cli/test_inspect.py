@@ -1,5 +1,6 @@
 import json
 
+import numpy as np
 import pytest
 import tiny_models
 from onnx import helper
@@ -67,3 +68,24 @@ def test_free_dimensions(inspect, options, batch):
 def test_wrong_shapes(cli_error, save, shapes, status, message):
     model = save("model", tiny_models.sum_and_difference((2, None)))
     assert message in cli_error("inspect", model, *[f"--shape={shape}" for shape in shapes], status=status)
+
+
+def test_shows_every_stage_that_given_inputs_take(cli, cli_error, save, inspect):
+    x = save("x.npy", np.array([4, 0, 7]))
+    assert "run" not in inspect(tiny_models.nonzero())
+    run = inspect(tiny_models.nonzero(), x)["run"]
+    operators = [[node.split()[0] for node in stage["partitions"][0]["nodes"]] for stage in run["stages"]]
+    assert "neg" not in operators[0]
+    assert "neg" in operators[-1]
+    assert run["arena_bytes"] == max(stage["arena_bytes"] for stage in run["stages"])
+    assert "stage 1" in cli("inspect", "model", x).stdout
+    cli_error("inspect", "model", x, "--shape", "3", status=2)
+
+
+def test_names_the_nodes_that_cpu_runs_in_refs_loops(cli, inspect):
+    nodes = [helper.make_node("Relu", ["x"], ["a"]), helper.make_node("DFT", ["a"], ["y"], name="rare")]
+    (partition,) = inspect(tiny_models.onnx_model(nodes, {"x": [1, 4, 2]}, {"y": [1, 4, 2]}))["partitions"]
+    rare = [partition["nodes"][node] for step in partition["steps"] if step["fallback"] for node in step["nodes"]]
+    assert rare == ['Fourier "rare"']
+    assert 'in ref\'s loops: 1 Fourier "rare"' in cli("inspect", "model").stdout
+    assert "ref's loops" not in cli("inspect", "model", "--backends", "ref").stdout

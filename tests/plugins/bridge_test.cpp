@@ -8,6 +8,7 @@
 #include "plugins/plugins.hpp"
 #include "runtime/registry.hpp"
 #include "support/errors.hpp"
+#include "support/networks.hpp"
 
 namespace tenon::testing {
 namespace {
@@ -18,6 +19,72 @@ TEST(Bridge, PassesTheOptions) {
   LoadOptions options = on({"probe"});
   options.threads = 3;
   EXPECT_EQ(start_backends(options)[0].backend->device(), "3 probes");
+  int counter = 0;
+  options.backends = {"probe", "cpu"};
+  options.options = {{"probe.name", "a=b.c"}, {"probe.counter", NativeObject{&counter}}};
+  EXPECT_EQ(start_backends(options)[0].backend->device(), "3 a=b.c");
+  EXPECT_EQ(counter, 1);
+}
+
+TEST(Bridge, NamesAWrongOption) {
+  const auto refuses = [](const Options& given, std::string_view reason) {
+    LoadOptions options = on({"probe", "sample", "cpu"});
+    options.options = given;
+    return fails_with(reason, [&] { start_backends(options); });
+  };
+  int counter = 0;
+  EXPECT_TRUE(refuses({{"probe.nme", "x"}}, "no option \"probe.nme\"; probe has counter, name"));
+  EXPECT_TRUE(refuses({{"sample.name", "x"}}, "no option \"sample.name\"; sample has none"));
+  EXPECT_TRUE(refuses({{"ref.name", "x"}}, "\"ref.name\" is for no backend in the list"));
+  EXPECT_TRUE(refuses({{"probe", "x"}}, "\"probe\" is for no backend in the list"));
+  EXPECT_TRUE(refuses({{"probe.counter", "1"}}, "\"counter\" takes a native object"));
+  EXPECT_TRUE(refuses({{"probe.name", NativeObject{&counter}}}, "\"name\" takes a text"));
+  EXPECT_TRUE(refuses({{"probe.counter", NativeObject{nullptr}}}, "is a null pointer"));
+  EXPECT_TRUE(refuses({{"probe.name", std::string("a\0b", 3)}}, "has a null character"));
+}
+
+TEST(Bridge, ThePlannerPlacesAPluginsOwnTensors) {
+  LoadOptions options = on({"probe"});
+  options.planner = [](std::span<const Lifetime> buffers) {
+    std::vector<size_t> offsets(buffers.size());
+    for (size_t index = 1; index < offsets.size(); ++index)
+      offsets[index] = offsets[index - 1] + buffers[index - 1].size;
+    return offsets;
+  };
+  // The input, the output, and four tensors between, of which two live at once.
+  const Graph graph = chain({2}, std::vector(5, UnaryFunction::neg));
+  const Model spread = load(graph, options);
+  EXPECT_EQ(spread.describe().arena_bytes, 6 * 64);
+  EXPECT_EQ(spread.describe().peak_live_bytes, 4 * 64);
+  EXPECT_TRUE(negates(spread));
+  EXPECT_EQ(load(graph, on({"probe"})).describe().arena_bytes, 4 * 64);
+}
+
+TEST(Bridge, MapsWithoutBlocking) {
+  const TensorHandle handle = filled(start_probe()->factory(), {1}, {7});
+  PendingMapping pending = handle.map_async(Access::read);
+  EXPECT_FALSE(pending.ready());
+  EXPECT_EQ(pending.wait().values<float>()[0], 7);
+  const Variable fault("PROBE_FAULT", "fence");
+  EXPECT_TRUE(fails_with("the bus is jammed", [&] { handle.map_async(Access::read).wait(); }));
+}
+
+TEST(Bridge, GivesAFactorysReasonNotToImport) {
+  const Variable fault("PROBE_FAULT", "import_copies");
+  std::byte byte{};
+  const TensorHandle handle(start_probe()->factory(), {DataType::uint8, {1}});
+  EXPECT_EQ(handle.import_refusal(ExternalMemory::host({&byte, 1})), "one byte is too few");
+}
+
+TEST(Bridge, AProfileHasAPluginsStepsAndTheCopies) {
+  const Tensor input({2}, std::vector<float>{1, 2});
+  Session session = load(negation(), on({"probe"})).session();
+  session.bind_input(0, input);
+  const std::vector<Profile::Step> steps = session.profile(2).steps;
+  ASSERT_EQ(steps.size(), 3);
+  EXPECT_EQ(steps[0].kernel, "copy of float32 [2]");
+  EXPECT_EQ(steps[1].backend + ": " + steps[1].kernel + " of " + steps[1].nodes.at(0), "probe: all steps of neg");
+  EXPECT_EQ(steps[1].seconds, 0.25);
 }
 
 TEST(Bridge, HostMemoryIsTheHostsOwnFactory) {

@@ -93,3 +93,17 @@ def test_lists_the_backends():
 
 def test_the_package_ships_its_types():
     assert {"py.typed", "_native.pyi"} <= {file.name for file in importlib.resources.files("tenon").iterdir()}
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"cpu.colour": "red"}, 'no option "cpu.colour"'),
+        ({"opencl.precision": "fp16"}, '"opencl.precision" is for no backend'),
+        ({"cpu.colour": 1}, "a dict of texts"),
+        (["cpu.colour"], "a dict of texts"),
+    ],
+)
+def test_wrong_backend_options(options, message):
+    with pytest.raises(tenon.Error, match=message):
+        tenon.load(tiny_models.SAMPLE, options=options)

@@ -227,3 +227,15 @@ def test_a_running_session_refuses_a_second_thread():
 
     with ThreadPoolExecutor(2) as pool:
         assert "give each thread its own" in "".join(pool.map(run_until_refused, range(2)))
+
+
+def test_profiles_each_step_of_each_stage():
+    session = tenon.load(tiny_models.nonzero()).session()
+    feeds = {"x": np.array([4, 0, 7])}
+    steps = session.profile(feeds, runs=3)
+    assert steps[0].stage == 0 < steps[-1].stage
+    assert all(step.calls == 1 and step.seconds >= 0 and step.kernel for step in steps)
+    assert any(node.startswith("neg") for step in steps for node in step.nodes)
+    with pytest.raises(tenon.Error, match="at least 1 run"):
+        session.profile(feeds, runs=0)
+    assert session.run(feeds)["y"].tolist() == [[0, 2]]

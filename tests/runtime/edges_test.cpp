@@ -321,6 +321,16 @@ TEST(Run, OverlapsWithAnotherSessionsIfAsynchronous) {
   EXPECT_EQ(contents(first.output(0)), Floats{-3});
 }
 
+TEST(Run, IsProfiledByPartitionWhereStepsAreNotTimed) {
+  const Tensor x({1}, Floats{-9});
+  Session session = load_on(three_steps({1}), {the_rest()}).session();
+  session.bind_input(0, x);
+  const std::vector<Profile::Step> steps = session.profile().steps;
+  ASSERT_EQ(steps.size(), 1);
+  EXPECT_EQ(steps[0].nodes, (std::vector<std::string>{"abs", "sqrt", "neg"}));
+  EXPECT_GT(steps[0].seconds, 0);
+}
+
 /// A constant of ones, whose bytes are freed when `life` expires.
 ValueId watched_ones(Builder& builder, Shape shape, uint64_t id, std::weak_ptr<Tensor>& life) {
   const Floats ones(element_count(shape), 1);

@@ -22,7 +22,8 @@ class PrivateFactory final : public TensorHandleFactory {
   std::string_view id() const override { return "private"; }
 
   FactoryTraits traits() const override {
-    return {.imports = has_fault("import_copies") ? MemorySources{MemorySource::host} : MemorySources{}};
+    return {.imports = has_fault("import_copies") ? MemorySources{MemorySource::host} : MemorySources{},
+            .async_mapping = true};
   }
 
   Memory allocate(size_t bytes) override { return host_factory()->allocate(bytes); }
@@ -31,6 +32,17 @@ class PrivateFactory final : public TensorHandleFactory {
     return static_cast<std::byte*>(memory.native) + (has_fault("ignores_offset") ? 0 : memory.offset);
   }
   void unmap(const Memory& /*memory*/, std::byte* /*mapped*/) noexcept override {}
+
+  StartedMapping map_async(const Memory& memory, Access access) override {
+    return {map(memory, access), [](bool block) {
+              if (has_fault("fence")) throw Error(ErrorCode::backend, "the bus is jammed");
+              return block;
+            }};
+  }
+
+  std::optional<std::string> import_refusal(const ExternalMemory& external) const override {
+    return external.size == 1 ? std::optional<std::string>("one byte is too few") : std::nullopt;
+  }
 
   Memory import(const ExternalMemory& external) override {
     Memory copy = allocate(external.size);
@@ -103,11 +115,14 @@ class ProbeProgram final : public Program {
 
 class ProbeBackend final : public Backend {
  public:
-  explicit ProbeBackend(int threads) : threads_(threads) {
+  explicit ProbeBackend(const BackendOptions& options)
+      : device_(std::to_string(options.threads) + " " + options.text("name").value_or("probes")) {
+    if (void* counter = options.object("counter")) ++*static_cast<int*>(counter);
     if (has_fault("start")) throw Error(ErrorCode::backend, "no device is plugged in");
   }
 
-  std::string device() const override { return std::to_string(threads_) + " probes"; }
+  std::string device() const override { return device_; }
+  std::vector<std::string> option_keys() const override { return {"counter", "name"}; }
 
   std::shared_ptr<TensorHandleFactory> factory() const override {
     static const auto factory = std::make_shared<PrivateFactory>();
@@ -135,10 +150,10 @@ class ProbeBackend final : public Backend {
   }
 
  private:
-  int threads_;
+  std::string device_;
 };
 
 }  // namespace
 }  // namespace tenon
 
-TENON_PLUGIN(std::make_unique<tenon::ProbeBackend>(options.threads))
+TENON_PLUGIN(std::make_unique<tenon::ProbeBackend>(options))

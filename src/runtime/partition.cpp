@@ -26,14 +26,21 @@ std::vector<int> group_nodes(const Graph& graph, std::span<const size_t> owners,
   return groups;
 }
 
-// Copies nodes of the whole graph into one partition.
+// The first partition that has a value, and its id there. Most values are in no other.
+struct Home {
+  int group = nobody;
+  ValueId local = 0;
+};
+
+// Moves nodes of the whole graph into one partition.
 class Extractor {
  public:
-  Extractor(const Graph& whole, size_t backend) : whole_(whole), partition_{backend, {}, {}, {}} {}
+  Extractor(const Graph& whole, std::span<Home> homes, int group, size_t backend)
+      : whole_(whole), homes_(homes), group_(group), partition_{backend, {}, {}, {}} {}
 
-  void add(Node node) {
+  void add(Node&& node) {
     for (ValueId& input : node.inputs) {
-      if (!local_.contains(input) && !whole_.constant(input)) {
+      if (homes_[input].group != group_ && !visitors_.contains(input) && !whole_.constant(input)) {
         partition_.graph.inputs.push_back(port(input));
         partition_.inputs.push_back(input);
       }
@@ -52,37 +59,45 @@ class Extractor {
 
  private:
   ValueId local(ValueId value) {
-    const auto [entry, is_new] = local_.emplace(value, partition_.graph.values.size());
-    if (is_new) partition_.graph.values.push_back(whole_.values[value]);
-    return entry->second;
+    std::vector<Value>& values = partition_.graph.values;
+    const auto next = static_cast<ValueId>(values.size());
+    Home& home = homes_[value];
+    if (home.group == nobody) home = {group_, next};
+    const ValueId id = home.group == group_ ? home.local : visitors_.emplace(value, next).first->second;
+    if (id == next) values.push_back(whole_.values[value]);
+    return id;
   }
 
   Port port(ValueId value) { return {{"", whole_.info(value)}, local(value)}; }
 
   const Graph& whole_;
+  std::span<Home> homes_;
+  int group_;
   Partition partition_;
-  std::unordered_map<ValueId, ValueId> local_;
+  std::unordered_map<ValueId, ValueId> visitors_;  // the values whose home is another partition
 };
 
 }  // namespace
 
-std::vector<Partition> partition(const Graph& graph, std::span<const size_t> owners, size_t backend_count) {
+std::vector<Partition> partition(Graph& graph, std::span<const size_t> owners, size_t backend_count) {
   const std::vector<int> groups = group_nodes(graph, owners, backend_count);
 
+  std::vector<Home> homes(graph.values.size());
   std::vector<Extractor> extractors;
   std::vector<int> private_to(graph.values.size(), nobody);
   const auto publish = [&](ValueId value) {
     if (private_to[value] != nobody) extractors[std::exchange(private_to[value], nobody)].add_output(value);
   };
   for (size_t index = 0; index < graph.nodes.size(); ++index) {
-    const Node& node = graph.nodes[index];
-    if (groups[index] == std::ssize(extractors)) extractors.emplace_back(graph, owners[index]);
+    Node& node = graph.nodes[index];
+    if (groups[index] == std::ssize(extractors)) extractors.emplace_back(graph, homes, groups[index], owners[index]);
     for (const ValueId input : node.inputs) {
       if (private_to[input] != groups[index]) publish(input);
     }
-    extractors[groups[index]].add(node);
     for (const ValueId output : node.outputs) private_to[output] = groups[index];
+    extractors[groups[index]].add(std::move(node));
   }
+  graph.nodes.clear();
   for (const Port& output : graph.outputs) publish(output.value);
 
   std::vector<Partition> partitions;

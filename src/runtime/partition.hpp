@@ -16,6 +16,7 @@ struct Partition {
 };
 
 /// Groups the nodes, given each one's backend, and returns the partitions in an order in which they can run.
-std::vector<Partition> partition(const Graph& graph, std::span<const size_t> owners, size_t backend_count);
+/// The nodes move there, and `graph` keeps its values and ports.
+std::vector<Partition> partition(Graph& graph, std::span<const size_t> owners, size_t backend_count);
 
 }  // namespace tenon

@@ -126,12 +126,12 @@ size_t Plan::pool_of(const std::shared_ptr<TensorHandleFactory>& factory) const 
 
 Plan make_plan(Graph graph, std::span<const NamedBackend> backends, const MemoryPolicy& policy) {
   OriginalWeights weights(graph);
-  std::vector<Partition> partitions = partition(graph, place_nodes(graph, backends, policy), backends.size());
   Plan plan;
+  plan.description.unfused_peak_bytes = unfused_peak_bytes(graph);
   plan.protected_mode = policy.protected_mode;
   plan.arena_limit = policy.arena_limit;
+  std::vector<Partition> partitions = partition(graph, place_nodes(graph, backends, policy), backends.size());
   route(graph, partitions, backends, policy, plan);
-  plan.description.unfused_peak_bytes = unfused_peak_bytes(graph);
   graph = {};
   compile_steps(partitions, backends, weights, plan);
   plan_pools(policy, plan);

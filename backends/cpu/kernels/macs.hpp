@@ -49,6 +49,8 @@ struct DenseReal : UsualStep<Floats, Floats> {
 };
 
 struct DensePairs : UsualStep<IntSums, Words> {
+  static constexpr int rows = HWY_ARCH_ARM ? 5 : 6;  // Arm keeps each pixel's word for two passes over its sums
+
   template <int Count>
   TENON_INLINE static void step(IntSums (&sums)[Count], const std::byte* pixel, Taps taps, const Words (&w)[Count]) {
     add_word_pairs(sums, read_word(pixel + taps.first), w);

@@ -11,7 +11,8 @@ import pytest
 import trained
 
 CORES = len(os.sched_getaffinity(0))
-PROCESSORS = ["cortex-a53", "cortex-a76", "max"]
+# Each with its best instruction set.
+PROCESSORS = {"cortex-a53": "neon", "cortex-a76": "neon_dot", "max": "neon_i8mm"}
 QUICK_MODELS = ["tiny_kws_dscnn_i8.tflite", "tiny_resnet8_i8.tflite", "tiny_vww_mobilenet_v1_i8.tflite"]
 FLOAT_MODELS = [
     "blazeface_short_f16.tflite",
@@ -29,12 +30,6 @@ def build():
     if not os.environ.get("TENON_ARM_BUILD"):
         pytest.skip("scripts/test-arm runs the tests under QEMU")
     return Path(os.environ["TENON_ARM_BUILD"]).resolve(strict=True)
-
-
-@pytest.fixture
-def best_set(build):
-    has_i8mm = (build / "backends/cpu/CMakeFiles/tenon_cpu_neon_i8mm.dir").exists()
-    return dict(zip(PROCESSORS, ["neon", "neon_dot", "neon_i8mm" if has_i8mm else "neon_dot"], strict=True))
 
 
 @pytest.fixture
@@ -84,15 +79,15 @@ def run_on_both(cli, emulate, test_data, tmp_path):
 
 
 @pytest.mark.parametrize("processor", PROCESSORS)
-def test_each_processor_takes_its_best_set(emulate, best_set, processor):
-    assert f" {best_set[processor]}, " in emulate(processor, "tenon", "backends", "--backends", "cpu")
+def test_each_processor_takes_its_best_set(emulate, processor):
+    assert f" {PROCESSORS[processor]}, " in emulate(processor, "tenon", "backends", "--backends", "cpu")
 
 
 @pytest.mark.parametrize("processor", PROCESSORS)
-def test_kernels_agree_with_ref(emulate, best_set, processor):
+def test_kernels_agree_with_ref(emulate, processor):
     """Each set runs on the weakest processor that has it, where an instruction from a later set would trap."""
     # QEMU does not pass the dma-buf ioctl on to the kernel.
-    tests = f"*.cpu_{best_set[processor]}:*.cpu_*_threads:-handle_import_dma_buf.*"
+    tests = f"*.cpu_{PROCESSORS[processor]}:*.cpu_*_threads:-handle_import_dma_buf.*"
     options = ["--gtest_brief=1", f"--gtest_filter={tests}"]
     variables = {"TENON_TEST_SCALE": os.environ.get("TENON_TEST_SCALE", "0.1"), "GTEST_TOTAL_SHARDS": str(CORES)}
 

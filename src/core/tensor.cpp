@@ -1,22 +1,35 @@
 #include "tenon/core/tensor.hpp"
 
-#include <sys/mman.h>
-
 #include <algorithm>
+#include <limits>
 #include <new>
 
 #include "core/fail.hpp"
+#include "core/page_heap.hpp"
 
 namespace tenon {
+namespace {
+
+// AddressSanitizer sees only the bounds of what `new` gives.
+#if defined(__SANITIZE_ADDRESS__)
+constexpr size_t least_in_pages = std::numeric_limits<size_t>::max();
+#else
+constexpr size_t least_in_pages = 1024;
+#endif
+
+std::shared_ptr<std::byte> allocate_with_new(size_t count) {
+  constexpr std::align_val_t alignment{64};
+  return {static_cast<std::byte*>(::operator new(count, alignment, std::nothrow)),
+          [](std::byte* owned) { ::operator delete(owned, alignment); }};
+}
+
+}  // namespace
 
 std::shared_ptr<std::byte> allocate_bytes(size_t count) {
-  constexpr size_t huge_page = size_t{2} << 20;
-  const std::align_val_t alignment{count < huge_page ? 64 : huge_page};
-  void* bytes = ::operator new(count, alignment, std::nothrow);
-  if (bytes == nullptr) fail(ErrorCode::out_of_memory, "cannot allocate {} bytes", count);
-  // Large weights and pools then fill with far fewer page faults. It is a hint, so failure does not matter.
-  if (count >= huge_page) madvise(bytes, count / huge_page * huge_page, MADV_HUGEPAGE);
-  return {static_cast<std::byte*>(bytes), [alignment](std::byte* owned) { ::operator delete(owned, alignment); }};
+  std::shared_ptr<std::byte> bytes =
+      count < least_in_pages ? allocate_with_new(count) : PageHeap::shared().allocate(count);
+  if (!bytes) fail(ErrorCode::out_of_memory, "cannot allocate {} bytes", count);
+  return bytes;
 }
 
 Tensor::Tensor(TensorInfo info) : info_(std::move(info)), size_(info_.byte_count()), data_(allocate_bytes(size_)) {

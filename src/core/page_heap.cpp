@@ -1,0 +1,118 @@
+#include "core/page_heap.hpp"
+
+#include <pthread.h>
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <cstdint>
+#include <iterator>
+#include <limits>
+#include <new>
+
+namespace tenon {
+namespace {
+
+constexpr size_t cache_line = 64;
+constexpr size_t huge_page = PageHeap::huge_page;
+constexpr size_t usual_region = 16 * huge_page;
+
+// So much of a region comes before its first huge page, so that a tiny model does not take up a whole one. As much of
+// each gap stays resident, so that a small block which comes and goes does not take a huge page with it every time.
+constexpr size_t lead_in = size_t{256} << 10;
+
+size_t round_up(size_t size, size_t unit) { return (size + unit - 1) / unit * unit; }
+size_t block_size(size_t size) { return round_up(std::max<size_t>(size, 1), cache_line); }
+std::byte* page_of(std::byte* place) { return place - reinterpret_cast<uintptr_t>(place) % huge_page; }
+std::byte* page_from(std::byte* place) { return page_of(place + huge_page - 1); }
+
+}  // namespace
+
+PageHeap& PageHeap::shared() {
+  static PageHeap* const heap = [] {
+    const auto unlock = [] { shared().mutex_.unlock(); };
+    pthread_atfork([] { shared().mutex_.lock(); }, unlock, unlock);
+    return new PageHeap;
+  }();
+  return *heap;
+}
+
+std::shared_ptr<std::byte> PageHeap::allocate(size_t size) {
+  std::byte* const start = take(size);
+  if (start == nullptr) return nullptr;
+  return {start, [this, size](std::byte* block) { give_back(block, size); }};
+}
+
+// From the smallest gap that will do.
+std::byte* PageHeap::take(size_t size) {
+  if (size > std::numeric_limits<size_t>::max() / 2) return nullptr;
+  size = block_size(size);
+  const std::scoped_lock lock(mutex_);
+  const auto best_gap = [&] { return gaps_by_size_.lower_bound({size, nullptr}); };
+  if (best_gap() == gaps_by_size_.end() && !add_region(size)) return nullptr;
+  const auto [room, start] = *best_gap();
+  remove_gap(start, room);
+  if (room > size) add_gap(start + size, room - size);
+  return start;
+}
+
+void PageHeap::give_back(std::byte* block, size_t size) noexcept {
+  const std::scoped_lock lock(mutex_);
+  try {
+    make_gap(block, block_size(size));
+  } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): a gap that cannot be noted is only lost
+  }
+}
+
+void PageHeap::make_gap(std::byte* block, size_t size) {
+  std::byte* start = block;
+  std::byte* end = block + size;
+  if (const auto after = gaps_.find(end); after != gaps_.end()) {
+    end += after->second;
+    remove_gap(after->first, after->second);
+  }
+  if (const auto next = gaps_.lower_bound(block); next != gaps_.begin()) {
+    if (const auto [before, room] = *std::prev(next); before + room == block) {
+      start = before;
+      remove_gap(before, room);
+    }
+  }
+  const auto whole = static_cast<size_t>(end - start);
+  const auto region = std::prev(regions_.upper_bound(block));
+  if (region->second.size == whole && (regions_.size() > 1 || whole > lead_in + usual_region)) {
+    regions_.erase(region);
+    return;
+  }
+  // The gaps on either side have given up their own huge pages already. A region keeps its first for the next model.
+  std::byte* const first = std::max({page_from(start + lead_in), page_of(block), region->first + lead_in + huge_page});
+  std::byte* const last = std::min(page_of(end), page_from(block + size + lead_in));
+  if (first < last) madvise(first, last - first, MADV_DONTNEED);
+  add_gap(start, whole);
+}
+
+bool PageHeap::add_region(size_t least_size) {
+  const size_t pages_size = std::max(usual_region, round_up(least_size, huge_page));
+  // What is left over from aligning it keeps one region's gaps from touching another's.
+  const size_t mapped_size = lead_in + pages_size + huge_page;
+  void* const mapped = mmap(nullptr, mapped_size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (mapped == MAP_FAILED) return false;
+  Region region{{static_cast<std::byte*>(mapped), Unmap{mapped_size}}, lead_in + pages_size};
+  std::byte* const pages = page_from(region.mapping.get() + lead_in);
+  madvise(pages, pages_size, MADV_HUGEPAGE);  // It is a hint, so failure does not matter.
+  regions_.emplace(pages - lead_in, std::move(region));
+  add_gap(pages - lead_in, lead_in + pages_size);
+  return true;
+}
+
+void PageHeap::add_gap(std::byte* start, size_t size) {
+  gaps_.emplace(start, size);
+  gaps_by_size_.emplace(size, start);
+}
+
+void PageHeap::remove_gap(std::byte* start, size_t size) {
+  gaps_.erase(start);
+  gaps_by_size_.erase({size, start});
+}
+
+void PageHeap::Unmap::operator()(std::byte* start) const { munmap(start, size); }
+
+}  // namespace tenon

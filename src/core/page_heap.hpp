@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <set>
+#include <utility>
+
+namespace tenon {
+
+/// Memory for weights and arenas, which it keeps side by side in huge pages where the system gives them. Fresh memory
+/// in small pages costs a fault for every 4 KB, and those can take half of a model's load.
+class PageHeap {
+ public:
+  static constexpr size_t huge_page = size_t{2} << 20;
+
+  /// `size` bytes that start on a cache line, or null if the system has none.
+  std::byte* take(size_t size);
+  void give_back(std::byte* block, size_t size) noexcept;
+  /// As `take`, with an owner that gives them back. The heap must outlast it.
+  std::shared_ptr<std::byte> allocate(size_t size);
+
+  /// The process's heap. It is never destroyed, and a child process may go on using it.
+  static PageHeap& shared();
+
+ private:
+  struct Unmap {
+    size_t size;
+    void operator()(std::byte* start) const;
+  };
+  struct Region {
+    std::unique_ptr<std::byte, Unmap> mapping;
+    size_t size;  // of the part that is given out
+  };
+
+  void make_gap(std::byte* block, size_t size);
+  bool add_region(size_t least_size);
+  void add_gap(std::byte* start, size_t size);
+  void remove_gap(std::byte* start, size_t size);
+
+  std::mutex mutex_;
+  std::map<std::byte*, Region> regions_;  // by where that part starts
+  std::map<std::byte*, size_t> gaps_;     // no two of which touch
+  std::set<std::pair<size_t, std::byte*>> gaps_by_size_;
+};
+
+}  // namespace tenon

@@ -19,10 +19,13 @@ Step strided_step(const TensorInfo& output, std::vector<int64_t> strides, int64_
   const Walk<2> walk(output.shape, {std::move(strides), dense_strides(output.shape)});
   return with_element_size(output.type, [&](auto size) -> Step {
     return [=](Operands operands) {
-      const auto copy = [size, from = operands[0], to = operands[1]](const auto& at) {
-        std::memcpy(to + at[1] * size, from + at[0] * size, size);
+      const auto copy_row = [&](const auto& at, const auto row) {
+        const std::byte* from = operands[0] + at[0] * size;
+        std::byte* to = operands[1] + at[1] * size;
+        for (int64_t index = 0; index < row.size; ++index)
+          std::memcpy(to + index * size, from + index * row.strides[0] * size, size);
       };
-      walk.for_each(copy, {start, 0});
+      walk.for_each_row(copy_row, {start, 0});
     };
   });
 }

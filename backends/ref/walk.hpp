@@ -15,6 +15,10 @@ template <size_t Count>
 class Walk {
  public:
   using Offsets = std::array<int64_t, Count>;
+  struct Axis {
+    int64_t size;
+    Offsets strides;
+  };
 
   Walk(std::span<const int64_t> shape, const std::array<std::vector<int64_t>, Count>& strides) {
     if (element_count(shape) == 0) {
@@ -32,15 +36,16 @@ class Walk {
   /// Calls `visit(offsets)` at each position.
   template <class Visit>
   void for_each(const Visit& visit, Offsets start = {}) const {
+    for_each_row([&](const Offsets& first, const Axis& row) { step_along(row, first, visit); }, start);
+  }
+
+  /// Calls `visit(offsets, axis)` where each run along the innermost axis starts.
+  template <class Visit>
+  void for_each_row(const Visit& visit, Offsets start = {}) const {
     walk(0, start, visit);
   }
 
  private:
-  struct Axis {
-    int64_t size;
-    Offsets strides;
-  };
-
   /// An axis joins the one before it if every tensor steps through both evenly, which makes the inner loop long.
   void append(const Axis& axis) {
     bool joins = !axes_.empty();
@@ -55,17 +60,17 @@ class Walk {
   }
 
   template <class Visit>
-  void walk(size_t depth, Offsets offsets, const Visit& visit) const {
-    const Axis axis = axes_[depth];
-    const bool innermost = depth + 1 == axes_.size();
+  static void step_along(Axis axis, Offsets offsets, const Visit& visit) {
     for (int64_t index = 0; index < axis.size; ++index) {
-      if (innermost) {
-        visit(offsets);
-      } else {
-        walk(depth + 1, offsets, visit);
-      }
+      visit(offsets);
       for (size_t tensor = 0; tensor < Count; ++tensor) offsets[tensor] += axis.strides[tensor];
     }
+  }
+
+  template <class Visit>
+  void walk(size_t depth, const Offsets& start, const Visit& visit) const {
+    if (depth + 1 == axes_.size()) return visit(start, axes_[depth]);
+    step_along(axes_[depth], start, [&](const Offsets& offsets) { walk(depth + 1, offsets, visit); });
   }
 
   std::vector<Axis> axes_;

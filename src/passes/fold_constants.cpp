@@ -2,6 +2,7 @@
 #include <vector>
 
 #include "core/fail.hpp"
+#include "core/halves.hpp"
 #include "passes/permutation.hpp"
 #include "passes/steps.hpp"
 
@@ -21,11 +22,20 @@ bool keeps_bytes(const Graph& graph, const Node& node) {
   return transpose ? keeps_element_order(graph.info(node.inputs[0]).shape, transpose->permutation) : is_view(node.op);
 }
 
+bool widens_halves(const Graph& graph, const Node& node) {
+  return node.as<op::Cast>() && graph.info(node.inputs[0]).type == DataType::float16 &&
+         graph.info(node.output()).type == DataType::float32;
+}
+
 }  // namespace
 
 Constant fold(const Graph& graph, const Node& node, const Evaluator& evaluate, Folding folding) {
   if (folding == Folding::patient && is_worth_waiting(graph, node)) return {};
-  return keeps_bytes(graph, node) ? graph.constant(node.inputs[0]) : Constant(evaluate(graph, node));
+  const Constant& operand = graph.constant(node.inputs[0]);
+  if (keeps_bytes(graph, node)) return operand;
+  // All of a float16 model's weights come this way, and the evaluator takes one element at a time.
+  if (widens_halves(graph, node)) return Constant(widen_halves(graph.info(node.output()).shape, operand.bytes()));
+  return Constant(evaluate(graph, node));
 }
 
 void fold_constants(Graph& graph, const Evaluator& evaluate, Folding folding) {

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 #include <charconv>
-#include <cstring>
 #include <type_traits>
 #include <utility>
 #include <variant>
 
 #include "core/fail.hpp"
+#include "core/halves.hpp"
 
 namespace tenon::onnx {
 namespace {
@@ -78,18 +78,6 @@ Constant stored_elements(const TensorMessage& tensor, const TensorInfo& info, fo
   return Constant::borrow(raw);
 }
 
-Tensor widen(const Shape& shape, std::span<const std::byte> halves) {
-  Tensor floats(TensorInfo{DataType::float32, shape});
-  const std::byte* next = halves.data();  // may be misaligned
-  for (float& value : floats.values<float>()) {
-    Half half;
-    std::memcpy(&half.bits, next, sizeof(half.bits));
-    next += sizeof(half.bits);
-    value = static_cast<float>(half);
-  }
-  return floats;
-}
-
 /// Two elements share a byte, the first in its low half.
 Tensor widen_four_bits(const TensorMessage& tensor, bool is_signed, formats::Surroundings& surroundings) {
   const int64_t count = element_count(tensor.shape);
@@ -135,8 +123,8 @@ Binding add_constant(Builder& builder, const TensorMessage& tensor, formats::Sur
   const TensorInfo info{data_type(tensor.element_type), tensor.shape};
   const Constant elements = stored_elements(tensor, info, surroundings);
   const bool is_half = info.type == DataType::float16;
-  return {is_half ? builder.constant(widen(info.shape, elements.bytes())) : builder.constant(info, elements), is_half,
-          true};
+  return {is_half ? builder.constant(widen_halves(info.shape, elements.bytes())) : builder.constant(info, elements),
+          is_half, true};
 }
 
 Binding add_constant(Builder& builder, const SparseMessage& sparse, formats::Surroundings& surroundings) {

@@ -2,6 +2,7 @@
 
 #include "cpu/encoding.hpp"
 #include "cpu/layer_strides.hpp"
+#include "cpu/matrix_product.hpp"
 #include "cpu/steps.hpp"
 
 namespace tenon::cpu {
@@ -10,6 +11,7 @@ Fusion::Fusion(const Graph& graph, const Kernels& kernels)
     : consumers(graph), graph_(graph), layer_of_node_(graph.nodes.size(), -1) {
   for (const Node& node : graph.nodes) {
     if (is_global_average(graph, node) && is_encodable(graph.info(node.inputs[0]))) continue;
+    if (streams_its_matrix(graph, node)) continue;
     const std::vector<Layer> matched = match_layers(graph, node, kernels, consumers);
     if (matched.empty()) continue;
     for (const Node* part = &node;; part = consumers.only_user(part->output())) {

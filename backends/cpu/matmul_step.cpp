@@ -1,4 +1,4 @@
-// A MatMul that is no layer, since its second operand is batched or not constant.
+// A MatMul that is no layer, since its second operand is batched, not constant, or not worth packing.
 #include <cstdlib>
 
 #include "cpu/encoding.hpp"
@@ -11,6 +11,7 @@ namespace {
 
 constexpr int64_t most_block_rows = 60;
 constexpr int64_t most_group_bytes = int64_t{128} << 10;  // of packed panels, which stay in cache for all the rows
+constexpr size_t least_streamed_bytes = size_t{512} << 10;
 
 // The work is a list of parts: by matrix, then by group of panels, then by block of rows.
 struct BatchedProduct {
@@ -86,6 +87,15 @@ bool has_product_kernel(const Graph& graph, const Node& node) {
 
 }  // namespace
 
+// A single row's time goes into fetching a matrix that no core's own cache holds, packed or not.
+bool streams_its_matrix(const Graph& graph, const Node& node) {
+  if (!node.as<op::MatMul>()) return false;
+  const TensorInfo& a = graph.info(node.inputs[0]);
+  const TensorInfo& b = graph.info(node.inputs[1]);
+  return a.type == DataType::float32 && b.type == DataType::float32 && a.element_count() == a.shape.back() &&
+         b.byte_count() >= least_streamed_bytes;
+}
+
 bool add_matmul(const Compilation& compilation, const Node& node) {
   const Graph& graph = compilation.graph;
   const auto* matmul = node.as<op::MatMul>();
@@ -108,7 +118,7 @@ bool add_matmul(const Compilation& compilation, const Node& node) {
                           columns * static_cast<int64_t>(size_of(output.type))};
   if (!sizes.are_modest()) return false;
 
-  const bool in_place = rows <= MatrixProduct::most_rows_in_place && !a.quantization && node.inputs.size() == 2;
+  const bool in_place = rows <= MatrixProduct::most_rows_in_place && !a.quantization;
   const auto matrices = [&](const Shape& shape) {
     return is_single ? std::vector<int64_t>{0} : matrix_indices(shape, leading);
   };
@@ -131,6 +141,7 @@ bool add_matmul(const Compilation& compilation, const Node& node) {
       [tasks, batched = std::move(batched)](HostProgram::Operands operands, int task, std::byte* scratch) {
         batched.run(operands, part_of(batched.parts(), task, tasks), scratch);
       });
+  if (in_place && node.inputs.size() > 2) add_update(compilation, BinaryKernel::add, node.output(), node.inputs[2]);
   return true;
 }
 

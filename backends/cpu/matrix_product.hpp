@@ -60,6 +60,9 @@ class MatrixProduct {
   std::vector<int32_t> c_rows_;
 };
 
+/// Whether `node` is a product that `add_matmul` runs as fast as a layer would, and with no packing.
+bool streams_its_matrix(const Graph& graph, const Node& node);
+
 /// For each matrix of a result with these leading axes, which of an operand's matrices it takes.
 std::vector<int64_t> matrix_indices(std::span<const int64_t> operand, std::span<const int64_t> leading);
 

@@ -269,3 +269,44 @@ def test_an_ambiguous_alias_is_left_out():
 def test_an_unknown_signature_is_named_with_the_others():
     with pytest.raises(tenon.Error, match='no signature "train"; it has "negate", "raise"'):
         load(two_signatures(), signature="train")
+
+
+def write_to_list(program, items, index, item, skip=1):
+    """`items[index : index + skip] = item`, as converters spell it."""
+    rest = Tensor("float32", items.shape, signature=[-1, *items.shape[1:]])
+
+    def bounds(first, other):
+        first = program.add("RESHAPE", first, constant([1]), gives=Tensor("int32", (1,)))
+        return program.add("CONCATENATION", first, constant([other]), gives=Tensor("int32", (2,)))
+
+    before = program.add("SLICE", items, constant([0, 0]), bounds(index, -1), gives=like(rest))
+    start = bounds(program.add("ADD", index, constant(skip)), 0)
+    after = program.add("SLICE", items, start, constant([-1, -1]), gives=like(rest))
+    return program.add("CONCATENATION", before, item, after, gives=rest)
+
+
+def list_writer(skip=1):
+    main = Program(items := Tensor("float32", (4, 3)), index := Tensor("int32"), x := row())
+    return describe_functions(main.giving(write_to_list(main, items, index, x, skip)))
+
+
+def list_writes(*indices):
+    items = np.concatenate(rows(4))
+    return [[items, np.array(index, "int32"), -rows(1)[0]] for index in indices]
+
+
+def test_a_write_to_a_list_is_one_plan_for_every_index():
+    check_runs(list_writer(), list_writes(0, 3, 1, 2), kernels=TUNED)
+    assert load(list_writer()).arena_bytes() < 1024  # which a model that runs in stages cannot tell
+
+
+@pytest.mark.parametrize("index", [-1, 4, 2**31 - 1])
+@pytest.mark.parametrize("backend", ["ref", "cpu"])
+def test_a_write_outside_a_list_fails(backend, index):
+    with pytest.raises(tenon.Error, match="is outside an axis of size 4"):
+        run_tenon(load(list_writer(), backend), *list_writes(index))
+
+
+@pytest.mark.parametrize("skip", [0, 2])
+def test_slices_that_only_resemble_a_write_to_a_list(skip):
+    check_runs(list_writer(skip), list_writes(0, 2, 1), kernels=TUNED)

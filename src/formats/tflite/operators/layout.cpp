@@ -4,6 +4,7 @@
 
 #include "core/fail.hpp"
 #include "formats/common/lowerings.hpp"
+#include "formats/tflite/list_write.hpp"
 #include "formats/tflite/translation.hpp"
 
 namespace tenon::tflite {
@@ -59,7 +60,11 @@ ValueId join(const Call& call, Values parts) {
   return call.builder.add(op::Concat{static_cast<int>(call.integer("axis"))}, parts);
 }
 
-Values concatenation(const Call& call) { return {join(call, call.inputs)}; }
+Values concatenation(const Call& call) {
+  const bool joins_lists = call.integer("axis") == 0 && call.result() == call.builder.info(call.inputs[0]).element();
+  const std::optional<ValueId> written = joins_lists ? add_list_write(call.builder, call.inputs) : std::nullopt;
+  return {written ? *written : join(call, call.inputs)};
+}
 
 Values pack(const Call& call) {
   if (call.integer("values_count") != std::ssize(call.inputs)) {

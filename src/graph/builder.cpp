@@ -16,9 +16,16 @@ std::vector<To> elements_of(const TensorInfo& info, const Constant& constant) {
   return with_type(info.type, [&]<class From>(From) {
     using Stored = std::conditional_t<std::is_same_v<From, bool>, uint8_t, From>;  // a file's byte may be anything
     std::vector<To> elements;
+    elements.reserve(constant.values<Stored>().size());
     for (const Stored element : constant.values<Stored>()) elements.push_back(convert_element<To>(element));
     return elements;
   });
+}
+
+// Growing by at least its size keeps many small additions linear.
+template <class T>
+void make_room(std::vector<T>& list, size_t more) {
+  if (list.size() + more > list.capacity()) list.reserve(list.size() + std::max(more, list.size()));
 }
 
 bool is_met(op::Deferred::Need need, const Value& value) {
@@ -105,11 +112,11 @@ std::vector<ValueId> Builder::add_many(Operator op, std::vector<ValueId> inputs)
 
 ValueId Builder::add_quantized(Operator op, std::vector<ValueId> inputs, const std::optional<ElementType>& result) {
   const size_t first_data = is_any<op::Select>(op) ? 1 : 0;
-  const TensorInfo data = info(inputs[first_data]);
-  const ElementType wanted = result.value_or(data.element());
-  if (moves_stored_values(op, data)) {
+  const ElementType data = info(inputs[first_data]).element();
+  const ElementType wanted = result.value_or(data);
+  if (moves_stored_values(op, info(inputs[first_data]))) {
     if (is_any<op::Concat, op::Select>(op)) {
-      const ElementType joined = wanted.quantization && !wanted.quantization.per_axis() ? wanted : data.element();
+      const ElementType joined = wanted.quantization && !wanted.quantization.per_axis() ? wanted : data;
       for (ValueId& input : std::span(inputs).subspan(first_data)) input = convert(input, joined);
     }
     return add_node(std::move(op), std::move(inputs), {});
@@ -180,7 +187,7 @@ std::vector<ValueId> Builder::append(Operator op, std::vector<ValueId> inputs, s
 }
 
 std::vector<ValueId> Builder::add_copy(const Graph& graph, const Node& node, std::vector<ValueId> inputs) {
-  name_nodes(node.name);
+  node_name_ = node.name;
   try {
     if (has_result_list(node.op)) return add_many(node.op, std::move(inputs));
     const auto* deferred = node.as<op::Deferred>();
@@ -196,6 +203,8 @@ std::vector<ValueId> Builder::add_copy(const Graph& graph, const Node& node, std
 
 std::vector<ValueId> Builder::inline_graph(const Graph& graph, std::span<const ValueId> inputs) {
   check_arguments(graph, infos(inputs));
+  make_room(graph_.values, graph.values.size());
+  make_room(graph_.nodes, graph.nodes.size());
   std::vector<ValueId> copies(graph.values.size());
   for (size_t index = 0; index < inputs.size(); ++index) {
     // The graph's nodes may rely on the sizes that it declares.

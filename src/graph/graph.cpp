@@ -1,7 +1,5 @@
 #include "tenon/graph/graph.hpp"
 
-#include <fmt/core.h>
-
 namespace tenon {
 
 std::vector<int> count_uses(const Graph& graph) {
@@ -14,8 +12,11 @@ std::vector<int> count_uses(const Graph& graph) {
 }
 
 std::string describe(const Node& node) {
-  if (node.name.empty()) return std::string(name_of(node.op));
-  return fmt::format("{} \"{}\"", name_of(node.op), node.name);
+  std::string text(name_of(node.op));
+  if (node.name.empty()) return text;
+  text.reserve(text.size() + node.name.size() + 3);
+  text.append(" \"").append(node.name).append("\"");
+  return text;
 }
 
 }  // namespace tenon

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <array>
 #include <limits>
 #include <numeric>
 #include <queue>
@@ -177,19 +176,18 @@ void order_nodes(Graph& graph) {
   const auto has_size = [](const Value& value) { return is_fixed(value.info.shape); };
   if (has_one_order(graph) || !std::ranges::all_of(graph.values, has_size)) return;
   const Chains chains(graph);
-  const std::array orders{given_order(graph.nodes.size()), chains.near_given(), chains.depth_first()};
-  std::vector<Node> given(graph.nodes.size());
-  const auto swap_nodes = [&](const Order& order) {
-    for (size_t place = 0; place < order.size(); ++place) std::swap(graph.nodes[place], given[order[place]]);
-  };
-  std::array<size_t, orders.size()> peaks{};
-  given.swap(graph.nodes);
-  for (size_t index = 0; index < orders.size(); ++index) {
-    swap_nodes(orders[index]);
-    peaks[index] = unfused_peak_bytes(graph);
-    swap_nodes(orders[index]);
+  Order best = given_order(graph.nodes.size());
+  size_t lowest_peak = unfused_peak_bytes(graph, best);
+  for (const Order& order : {chains.near_given(), chains.depth_first()}) {
+    const size_t peak = unfused_peak_bytes(graph, order);
+    if (peak < lowest_peak) best = order;
+    lowest_peak = std::min(lowest_peak, peak);
   }
-  swap_nodes(orders[std::ranges::min_element(peaks) - peaks.begin()]);
+  if (std::ranges::is_sorted(best)) return;
+  std::vector<Node> nodes;
+  nodes.reserve(best.size());
+  for (const size_t index : best) nodes.push_back(std::move(graph.nodes[index]));
+  graph.nodes = std::move(nodes);
 }
 
 }  // namespace tenon::passes

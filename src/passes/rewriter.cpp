@@ -50,7 +50,7 @@ ValueId Rewriter::add(Operator op, const std::vector<ValueId>& inputs, const std
   operands.reserve(inputs.size());
   for (const ValueId input : inputs) {
     operands.push_back(constant(input) ? builder.constant(info(input), constant(input))
-                                       : builder.input(std::to_string(operands.size()), info(input)));
+                                       : builder.input("", info(input)));
   }
   const ValueId output = builder.add(std::move(op), std::move(operands), result);
 

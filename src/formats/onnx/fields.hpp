@@ -51,6 +51,7 @@ class Field {
 
   template <class T, class Range>
   static void extend(std::vector<T>& list, const Range& packed) {
+    if (list.empty()) list.reserve(packed.size());
     for (const T value : packed) list.push_back(value);
   }
 

@@ -13,6 +13,7 @@ constexpr ErrorCode invalid = ErrorCode::invalid_model;
 
 /// Whether `text` is UTF-8 with no null character, as names must be to pass through C and Python.
 bool is_text(std::string_view text) {
+  if (std::ranges::all_of(text, [](char byte) { return static_cast<int8_t>(byte) > 0; })) return true;
   constexpr std::array<uint32_t, 5> least_code{1, 0, 0x80, 0x800, 0x10000};  // by the lead byte's high ones
   for (size_t at = 0; at < text.size();) {
     const auto lead = static_cast<uint8_t>(text[at++]);
@@ -214,12 +215,16 @@ const AttributeMessage* find_attribute(std::span<const AttributeMessage> attribu
 }
 
 std::string qualified_name(const NodeMessage& node) {
-  return fmt::format("{}{}{}", node.domain, node.domain.empty() ? "" : ".", node.operator_name);
+  return node.domain.empty() ? std::string(node.operator_name) : fmt::format("{}.{}", node.domain, node.operator_name);
+}
+
+std::string shortened(std::string_view name) {
+  constexpr size_t longest = 200;
+  return name.size() <= longest ? std::string(name) : fmt::format("{:.{}}", name, longest);
 }
 
 std::string label_of(const NodeMessage& node) {
-  // It is cut short, since every node that comes from this one gets a copy.
-  return fmt::format("{:.200}", node.name.empty() && !node.outputs.empty() ? node.outputs.front() : node.name);
+  return shortened(node.name.empty() && !node.outputs.empty() ? node.outputs.front() : node.name);
 }
 
 GraphMessage parse_graph(std::string_view bytes) {

@@ -80,6 +80,8 @@ struct NodeMessage {
 
 /// The operator's name, after its domain and a dot if it has one.
 std::string qualified_name(const NodeMessage& node);
+/// The start of a name that may be long, for every node that comes from its bearer to have a copy of.
+std::string shortened(std::string_view name);
 /// What messages call the node. Nodes need not have names, but their outputs do.
 std::string label_of(const NodeMessage& node);
 

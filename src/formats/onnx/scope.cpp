@@ -52,6 +52,8 @@ Scope::Scope(Import& import, const GraphMessage& graph, Draft& draft, const Opse
   if (depth > deepest_nesting) {
     fail(unsupported, "graphs and functions nested more than {} deep are not supported", deepest_nesting);
   }
+  initializers_.reserve(graph.initializers.size());
+  bindings_.reserve(graph.initializers.size() + graph.nodes.size());
   for (const TensorMessage& tensor : graph.initializers) {
     if (!initializers_.emplace(tensor.name, &tensor).second) fail(invalid, "\"{}\" is defined twice", tensor.name);
   }
@@ -85,7 +87,7 @@ const PortMessage* Scope::declaration(std::string_view name) const {
 template <class Step>
 bool Scope::attempt(std::string_view kind, std::string_view name, Step step) {
   try {
-    draft_.builder.name_nodes(fmt::format("{:.200}", name));
+    draft_.builder.name_nodes(shortened(name));
     step();
     return true;
   } catch (const Error& error) {
@@ -147,7 +149,11 @@ void Scope::add_output(const PortMessage& port) {
 
 void Scope::add_node(const NodeMessage& node) {
   std::vector<Binding> results;
-  attempt(qualified_name(node), label_of(node), [&] { results = translate(with_arguments(node)); });
+  const auto is_reference = [](const AttributeMessage& attribute) { return !attribute.reference.empty(); };
+  attempt(qualified_name(node), label_of(node), [&] {
+    if (function_) charge(size_per_node);
+    results = std::ranges::any_of(node.attributes, is_reference) ? translate(with_arguments(node)) : translate(node);
+  });
   for (size_t index = 0; index < node.outputs.size(); ++index) {
     if (!node.outputs[index].empty()) bind(node.outputs[index], index < results.size() ? results[index] : stand_in());
   }
@@ -217,7 +223,6 @@ NodeMessage Scope::with_arguments(NodeMessage node) const {
     }
     attributes.emplace_back(*given).name = attribute.name;
   }
-  if (function_) charge(size_per_node);
   node.attributes = std::move(attributes);
   return node;
 }
@@ -252,6 +257,7 @@ std::vector<Binding> Scope::translate(const NodeMessage& node) {
 
   const bool nests = std::ranges::any_of(node.attributes, is_graph);
   std::vector<std::optional<Binding>> inputs;
+  inputs.reserve(node.inputs.size());
   bool foldable = !nests && !is_custom;
   bool has_stand_in = false;
   for (const std::string_view name : node.inputs) {

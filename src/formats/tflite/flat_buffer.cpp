@@ -1,5 +1,6 @@
 #include "formats/tflite/flat_buffer.hpp"
 
+#include <algorithm>
 #include <limits>
 
 #include "core/fail.hpp"
@@ -62,9 +63,10 @@ std::span<const std::byte> FlatTable::bytes(int field, size_t element_size) cons
   return buffer_->bytes_.subspan(position_of(start) + sizeof(count), count * element_size);
 }
 
-std::string FlatTable::text(int field) const {
-  const std::vector<char> characters = list<char>(field);
-  return {characters.begin(), characters.end()};
+std::string_view FlatTable::text(int field) const {
+  const std::span<const std::byte> characters = bytes(field);
+  buffer_->count_reading(characters.size());
+  return {reinterpret_cast<const char*>(characters.data()), characters.size()};
 }
 
 std::optional<FlatTable> FlatTable::table(int field) const {
@@ -76,6 +78,7 @@ std::vector<FlatTable> FlatTable::tables(int field) const {
   constexpr size_t offset_size = sizeof(flatbuffers::uoffset_t);
   const std::span<const std::byte> offsets = bytes(field, offset_size);
   std::vector<FlatTable> found;
+  found.reserve(offsets.size() / offset_size);
   for (size_t at = 0; at < offsets.size(); at += offset_size) {
     found.push_back(buffer_->table_at(position_of(&offsets[at])));
   }

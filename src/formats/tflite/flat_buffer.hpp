@@ -3,12 +3,12 @@
 
 #include <flatbuffers/flatbuffers.h>
 
-#include <algorithm>
 #include <bit>
 #include <cstddef>
+#include <cstring>
 #include <optional>
 #include <span>
-#include <string>
+#include <string_view>
 #include <vector>
 
 namespace tenon::tflite {
@@ -56,19 +56,25 @@ class FlatTable {
   /// A list's bytes, in place.
   std::span<const std::byte> bytes(int field, size_t element_size = 1) const;
 
-  template <class T>
+  /// A list of `Stored` elements, which may be misaligned, each as a `T`.
+  template <class Stored, class T = Stored>
   std::vector<T> list(int field) const {
-    const std::span<const std::byte> stored = bytes(field, sizeof(T));
+    const std::span<const std::byte> stored = bytes(field, sizeof(Stored));
     buffer_->count_reading(stored.size());
-    std::vector<T> elements(stored.size() / sizeof(T));
-    std::copy_n(stored.data(), stored.size(), std::as_writable_bytes(std::span(elements)).data());
+    std::vector<T> elements(stored.size() / sizeof(Stored));
+    for (size_t index = 0; index < elements.size(); ++index) {
+      Stored element;
+      std::memcpy(&element, &stored[index * sizeof(Stored)], sizeof(Stored));
+      elements[index] = element;
+    }
     return elements;
   }
 
   /// Counts work on bytes that are read in place against the limit for the whole file.
   void count_reading(size_t bytes) const { buffer_->count_reading(bytes); }
 
-  std::string text(int field) const;
+  /// In place.
+  std::string_view text(int field) const;
   std::optional<FlatTable> table(int field) const;
   std::vector<FlatTable> tables(int field) const;
 

@@ -23,7 +23,7 @@ std::vector<TensorSpec> named_ports(const Subgraph& subgraph, const std::vector<
   }
   std::vector<TensorSpec> specs;
   for (size_t place = 0; place < ports.size(); ++place) {
-    std::string name = subgraph.tensors[ports[place]].name;
+    std::string name(subgraph.tensors[ports[place]].name);
     if (name.empty() || first_with_name[name] != place) {
       if (name.empty()) name = nameless;
       // Names made here end in different numbers, so they can only collide with the file's.

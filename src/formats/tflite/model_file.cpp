@@ -67,12 +67,12 @@ std::span<const std::byte> read_buffer(const FlatTable& table, std::span<const s
 }
 
 Shape read_shape(const FlatTable& tensor, int field, int64_t least_size) {
-  const std::vector<int32_t> sizes = tensor.list<int32_t>(field);
+  Shape sizes = tensor.list<int32_t, int64_t>(field);
   if (sizes.size() > highest_rank) fail(unsupported, "{} dimensions are too many", sizes.size());
-  for (const int32_t size : sizes) {
+  for (const int64_t size : sizes) {
     if (size < least_size) fail(invalid, "a dimension has size {}", size);
   }
-  return {sizes.begin(), sizes.end()};
+  return sizes;
 }
 
 Quantization read_quantization(const FlatTable& table, DataType type, const Shape& shape) {
@@ -81,11 +81,12 @@ Quantization read_quantization(const FlatTable& table, DataType type, const Shap
   }
   std::vector<float> scales = table.list<float>(QuantizationField::scale);
   // A lone scale of 0 is LiteRT's way to say "none", and converters leave parameters behind on floats.
-  if (scales.empty() || scales == std::vector{0.0F} || !is_integer(type)) return {};
+  if (scales.empty() || (scales.size() == 1 && scales.front() == 0) || !is_integer(type)) return {};
   // A channel whose weights are all zero may have scale 0; the least positive one gives the same results.
   std::ranges::replace(scales, 0.0F, std::numeric_limits<float>::min());
 
   std::vector<int32_t> zero_points;
+  zero_points.reserve(scales.size());
   for (const int64_t zero_point : table.list<int64_t>(QuantizationField::zero_point)) {
     if (!std::in_range<int32_t>(zero_point)) fail(invalid, "the zero point {} is out of range", zero_point);
     zero_points.push_back(static_cast<int32_t>(zero_point));
@@ -94,7 +95,7 @@ Quantization read_quantization(const FlatTable& table, DataType type, const Shap
   if (zero_points.size() != scales.size()) {
     fail(invalid, "there are {} scales, but {} zero points", scales.size(), zero_points.size());
   }
-  if (scales.size() == 1) return {scales.front(), zero_points.front()};
+  if (scales.size() == 1) return {std::move(scales), std::move(zero_points), 0};
 
   const auto axis = table.scalar<int32_t>(QuantizationField::dimension);
   if (static_cast<size_t>(axis) >= shape.size() || std::cmp_not_equal(shape[axis], scales.size())) {
@@ -134,11 +135,7 @@ void read_option(const FlatTable& table, int number, const OptionField& field, O
     case Kind::byte: options.numbers[field.name] = table.scalar<uint8_t>(number, field.otherwise); break;
     case Kind::integer: options.numbers[field.name] = table.scalar<int32_t>(number, field.otherwise); break;
     case Kind::real: options.numbers[field.name] = table.scalar<float>(number, field.otherwise); break;
-    case Kind::integers: {
-      const std::vector<int32_t> list = table.list<int32_t>(number);
-      options.lists[field.name].assign(list.begin(), list.end());
-      break;
-    }
+    case Kind::integers: options.lists[field.name] = table.list<int32_t, int64_t>(number); break;
     case Kind::reals: options.real_lists[field.name] = table.list<float>(number); break;
     case Kind::text: options.texts[field.name] = table.text(number); break;
     case Kind::retired: break;
@@ -151,7 +148,9 @@ ModelFile::ModelFile(std::span<const std::byte> content) : flat_buffer_(content)
   if (const auto version = model_.scalar<uint32_t>(ModelField::version); version != schema_version) {
     fail(unsupported, "the file has version {} of the format, and Tenon reads version {}", version, schema_version);
   }
-  for (const FlatTable& table : model_.tables(ModelField::buffers)) buffers_.push_back(read_buffer(table, content));
+  const std::vector<FlatTable> buffers = model_.tables(ModelField::buffers);
+  buffers_.reserve(buffers.size());
+  for (const FlatTable& table : buffers) buffers_.push_back(read_buffer(table, content));
   operator_codes_ = model_.tables(ModelField::operator_codes);
   subgraphs_ = model_.tables(ModelField::subgraphs);
 }
@@ -159,7 +158,9 @@ ModelFile::ModelFile(std::span<const std::byte> content) : flat_buffer_(content)
 Subgraph ModelFile::subgraph(size_t index) const {
   const FlatTable& table = pick(subgraphs_, index, "subgraph");
   Subgraph result;
-  for (const FlatTable& stored : table.tables(SubgraphField::tensors)) {
+  const std::vector<FlatTable> tensors = table.tables(SubgraphField::tensors);
+  result.tensors.reserve(tensors.size());
+  for (const FlatTable& stored : tensors) {
     FileTensor& tensor = result.tensors.emplace_back();
     tensor.name = stored.text(TensorField::name);
     try {
@@ -175,7 +176,9 @@ Subgraph ModelFile::subgraph(size_t index) const {
   }
   result.inputs = read_indices(table, SubgraphField::inputs, result);
   result.outputs = read_indices(table, SubgraphField::outputs, result);
-  for (const FlatTable& stored : table.tables(SubgraphField::operators)) {
+  const std::vector<FlatTable> operators = table.tables(SubgraphField::operators);
+  result.operators.reserve(operators.size());
+  for (const FlatTable& stored : operators) {
     try {
       const FlatTable& code =
           pick(operator_codes_, stored.scalar<uint32_t>(OperatorField::code_index), "operator code");
@@ -192,7 +195,7 @@ Subgraph ModelFile::subgraph(size_t index) const {
 std::vector<Signature> ModelFile::signatures() const {
   std::vector<Signature> found;
   for (const FlatTable& table : model_.tables(ModelField::signatures)) {
-    found.push_back({table.text(SignatureField::key), table.scalar<uint32_t>(SignatureField::subgraph),
+    found.push_back({std::string(table.text(SignatureField::key)), table.scalar<uint32_t>(SignatureField::subgraph),
                      read_names(table, SignatureField::inputs), read_names(table, SignatureField::outputs)});
   }
   return found;
@@ -225,7 +228,7 @@ void ModelFile::describe_tensor(const FlatTable& table, FileTensor& tensor) cons
   }
 
   const std::span<const std::byte> data = buffer(table.scalar<uint32_t>(TensorField::buffer));
-  const Shape signature = read_shape(table, TensorField::signature, free_dim);
+  Shape signature = read_shape(table, TensorField::signature, free_dim);
   const std::optional<FlatTable> sparsity = table.table(TensorField::sparsity);
   if (tensor.is_variable) {
     if (!data.empty() || !is_fixed(info.shape)) fail(invalid, "a variable must have a fixed shape and no data");
@@ -237,7 +240,7 @@ void ModelFile::describe_tensor(const FlatTable& table, FileTensor& tensor) cons
   } else if (is_packed(stored.encoding)) {
     fail(unsupported, "elements of fewer than 8 bits are supported only in constants");
   } else if (!signature.empty()) {
-    info.shape = tensor.certain_shape = signature;
+    info.shape = tensor.certain_shape = std::move(signature);
   } else if (!info.shape.empty() || table.scalar<uint8_t>(TensorField::has_rank) != 0) {
     tensor.certain_shape = formats::free_shape(info.shape.size());
   } else {

@@ -14,7 +14,7 @@
 namespace tenon::tflite {
 
 struct FileTensor {
-  std::string name;
+  std::string_view name;
   TensorInfo info;  ///< with free dimensions where the shape's signature has them
   /// What holds whatever the model's inputs are. A shape without a signature may be stale in all but its rank.
   Shape certain_shape;

@@ -108,6 +108,7 @@ std::string operator_type(int32_t builtin_code, std::string_view custom_name) {
 }
 
 void check_version(std::string_view type, int version) {
+  if (version <= 1) return;
   const auto* found = std::ranges::find(newest_versions, type, &std::pair<std::string_view, int>::first);
   const int newest = found == newest_versions.end() ? 1 : found->second;
   if (version > newest) fail(ErrorCode::unsupported, "version {} is unknown; the newest is {}", version, newest);

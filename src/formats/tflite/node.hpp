@@ -1,12 +1,13 @@
 // A TFLite node as plain data. Translation sees only this, wherever it was filled from.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <map>
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "tenon/core/tensor_info.hpp"
@@ -36,12 +37,36 @@ struct OptionLayout {
   std::vector<OptionField> fields = {};
 };
 
+/// A map for a handful of names, in one allocation.
+template <class T>
+class ByName {
+ public:
+  bool contains(std::string_view name) const { return position_of(name) < entries_.size(); }
+  const T& at(std::string_view name) const { return entries_.at(position_of(name)).second; }
+  T& operator[](std::string_view name) {
+    const size_t position = position_of(name);
+    if (position < entries_.size()) return entries_[position].second;
+    entries_.reserve(usual_count);
+    return entries_.emplace_back(name, T()).second;
+  }
+
+ private:
+  using Entry = std::pair<std::string_view, T>;
+  static constexpr size_t usual_count = 8;
+
+  size_t position_of(std::string_view name) const {
+    return std::ranges::find(entries_, name, &Entry::first) - entries_.begin();
+  }
+
+  std::vector<Entry> entries_;
+};
+
 /// A value for each field of a layout, keyed by the layout's own names.
 struct Options {
-  std::map<std::string_view, double> numbers;  ///< A double holds every int32 and every float.
-  std::map<std::string_view, std::vector<int64_t>> lists;
-  std::map<std::string_view, std::vector<float>> real_lists;
-  std::map<std::string_view, std::string> texts;
+  ByName<double> numbers;  ///< A double holds every int32 and every float.
+  ByName<std::vector<int64_t>> lists;
+  ByName<std::vector<float>> real_lists;
+  ByName<std::string> texts;
   std::vector<std::byte> custom;  ///< a custom operator's options, in a form of its own
 };
 

@@ -14,12 +14,14 @@ constexpr int deepest_call = 24;
 
 Operands as_operands(const Values& values) {
   Operands operands;
+  operands.reserve(values.size());
   for (const ValueId value : values) operands.push_back({{value}});
   return operands;
 }
 
 Values plain_values(const Operands& operands) {
   Values values;
+  values.reserve(operands.size());
   for (const Operand& operand : operands) values.push_back(plain_value(operand));
   return values;
 }
@@ -103,12 +105,12 @@ Operand Scope::first_value(int32_t index) {
   TensorInfo info = stored.info;
   if (stored.is_variable) {
     if (!is_outermost()) fail(unsupported, "a cell's state inside a branch or a loop is not supported");
-    return {{states_[index] = builder_.variable(stored.name, initial_state(info))}};
+    return {{states_[index] = builder_.variable(std::string(stored.name), initial_state(info))}};
   }
   const bool is_empty = is_fixed(info.shape) && std::ranges::count(info.shape, 0) > 0;
   if (!stored.data && !is_empty) fail(invalid, "{} is read, but nothing has written it", describe(index));
   if (stored.encoding == Encoding::complex) info.shape.push_back(2);
-  const ValueId value = builder_.constant(info, stored.data ? stored.data : Constant::borrow({}));
+  const ValueId value = builder_.constant(std::move(info), stored.data ? stored.data : Constant::borrow({}));
   return {stored.encoding == Encoding::complex ? split_parts(builder_, value) : Parts{value}};
 }
 
@@ -175,6 +177,7 @@ Operands Scope::read_inputs(const FileOperator& op) {
   std::span<const int32_t> given = op.inputs;
   while (!given.empty() && given.back() == omitted) given = given.first(given.size() - 1);
   Operands inputs;
+  inputs.reserve(given.size());
   for (const int32_t index : given) inputs.push_back(read(index));
   return inputs;
 }

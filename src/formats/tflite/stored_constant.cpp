@@ -55,11 +55,10 @@ Constant read_dense(const TensorInfo& info, Encoding encoding, std::span<const s
 /// A union of lists of three integer types: its tag is in `field`, and its table in the next one.
 std::vector<int64_t> read_integers(const FlatTable& level, int field) {
   const std::optional<FlatTable> table = level.table(field + 1);
-  const auto widened = [](const auto& list) { return std::vector<int64_t>(list.begin(), list.end()); };
   switch (table ? level.scalar<uint8_t>(field) : 0) {
-    case 1: return widened(table->list<int32_t>(0));
-    case 2: return widened(table->list<uint16_t>(0));
-    case 3: return widened(table->list<uint8_t>(0));
+    case 1: return table->list<int32_t, int64_t>(0);
+    case 2: return table->list<uint16_t, int64_t>(0);
+    case 3: return table->list<uint8_t, int64_t>(0);
     default: fail(invalid, "a sparse axis lacks its indices");
   }
 }

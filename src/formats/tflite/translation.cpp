@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <array>
-#include <map>
 #include <memory>
 #include <string>
+#include <unordered_map>
 #include <utility>
 
 #include "core/fail.hpp"
@@ -14,8 +14,8 @@ namespace {
 
 constexpr ErrorCode invalid = ErrorCode::invalid_model;
 
-std::map<std::string_view, Translation> all_translations() {
-  std::map<std::string_view, Translation> table;
+std::unordered_map<std::string_view, Translation> all_translations() {
+  std::unordered_map<std::string_view, Translation> table;
   for (const auto family :
        {complex_family, convolution_family, detection_family, elementwise_family, indexing_family, layout_family,
         random_family, recurrent_family, reduction_family, scatter_family, selection_family, spatial_family}) {
@@ -64,7 +64,7 @@ void check_choices(const Options& options, const OptionLayout& layout) {
 }
 
 const Translation& find_translation(std::string_view type) {
-  static const std::map<std::string_view, Translation> table = all_translations();
+  static const std::unordered_map<std::string_view, Translation> table = all_translations();
   const auto found = table.find(type);
   if (found != table.end()) return found->second;
   throw Error(ErrorCode::unsupported, std::string(why_missing(type)));
@@ -108,9 +108,12 @@ Values activated(const Call& call, ValueId x) {
 
 Window read_window(const Call& call, int spatial_rank) {
   Window window{.padding = call.integer(padding_option.name) == 0 ? PaddingRule::same_upper : PaddingRule::given};
-  for (const char axis : std::string_view("dhw").substr(3 - spatial_rank)) {
-    window.strides.push_back(call.integer(fmt::format("stride_{}", axis)));
-    const std::string dilation = fmt::format("dilation_{}_factor", axis);
+  constexpr auto fields = std::to_array<std::pair<std::string_view, std::string_view>>(
+      {{"stride_d", "dilation_d_factor"}, {"stride_h", "dilation_h_factor"}, {"stride_w", "dilation_w_factor"}});
+  window.strides.reserve(spatial_rank);
+  window.dilations.reserve(spatial_rank);
+  for (const auto& [stride, dilation] : std::span(fields).last(spatial_rank)) {
+    window.strides.push_back(call.integer(stride));
     window.dilations.push_back(call.node.options.numbers.contains(dilation) ? call.integer(dilation) : 1);
     if (window.strides.back() < 1 || window.dilations.back() < 1) {
       fail(invalid, "strides and dilations must be positive");

@@ -185,7 +185,7 @@ void Execution::detach() noexcept {
     Slot& slot = slots_[index];
     if (!std::exchange(slot.in_place, false)) continue;
     for (TensorHandle* user : slot.users) *user = slot.handle;
-    if (slot.import) slot.import->free();
+    if (slot.import && slot.import->has_memory()) slot.import->unimport();
   }
 }
 

@@ -86,9 +86,19 @@ class Packing {
 }  // namespace
 
 std::vector<size_t> plan_offsets(std::span<const Lifetime> buffers) {
+  constexpr int64_t quick_steps_per_buffer = 128;
   constexpr int64_t steps_per_buffer = 2048;
+  constexpr size_t page = 4096;
+  const int64_t count = std::ssize(buffers);
   Packing packing(buffers, 0);
-  packing.shrink(steps_per_buffer * std::ssize(buffers), {});
+  // Where the peak is out of reach, learning that takes far longer than coming within a trifle of it.
+  const auto comes_within = [&](size_t excess, int64_t steps) {
+    return packing.fit(packing.lower_bound() + excess, steps, {}) == Outcome::found;
+  };
+  if (!comes_within(0, std::min(32 + count, quick_steps_per_buffer) * count) &&
+      !comes_within(std::min(packing.lower_bound() / 256, page), quick_steps_per_buffer * count)) {
+    packing.shrink(steps_per_buffer * count, {});
+  }
   return packing.offsets();
 }
 

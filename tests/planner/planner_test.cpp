@@ -132,6 +132,15 @@ TEST(PlanOffsets, ReachesThePeakOfAChain) {
   }
 }
 
+TEST(PlanOffsets, ComesCloseToAPeakThatIsOutOfReach) {
+  const Buffers buffers{{0, 9, 65536},   {2, 5, 65536},    {3, 4, 51008},  {4, 5, 51008},
+                        {5, 10, 32768},  {6, 7, 69760},    {7, 13, 32768}, {9, 10, 97856},
+                        {10, 14, 16384}, {12, 13, 136960}, {13, 16, 256},  {14, 16, 64}};
+  const PlanSizes sizes = verify_plan(buffers, plan_offsets(buffers), 64);
+  EXPECT_GT(search_offsets(buffers, {}, {}).lower_bound, sizes.peak_live_bytes);
+  EXPECT_LE(sizes.arena_bytes, sizes.peak_live_bytes + sizes.peak_live_bytes / 256);
+}
+
 TEST(PlanOffsets, CopesWithThousandsThatLiveAtOnce) {
   std::mt19937 random(5);
   Buffers buffers;

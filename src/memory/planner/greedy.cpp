@@ -19,14 +19,16 @@ class FirstFit {
     for_each_pair([&](uint32_t block, uint32_t other) { neighbours_[--first_neighbour_[block]] = other; });
   }
 
-  /// Blocks of higher priority go first.
-  Layout lay_out(double (*priority)(const Block&)) const {
+  /// Blocks of higher priority go first. One that cannot lie on the floor hangs from the `ceiling` if it can, which
+  /// keeps the room between in one piece.
+  Layout lay_out(double (*priority)(const Block&), size_t ceiling) const {
     std::vector<std::pair<double, uint32_t>> order(blocks_.size());
     for (uint32_t block = 0; block < order.size(); ++block) order[block] = {-priority(blocks_[block]), block};
     std::ranges::sort(order);
 
     Layout layout{std::vector(blocks_.size(), unplaced)};
     std::vector<std::pair<size_t, size_t>> taken;
+    taken.reserve(blocks_.size());
     for (const auto& [key, block] : order) {
       taken.clear();
       for (size_t index = first_neighbour_[block]; index < first_neighbour_[block + 1]; ++index) {
@@ -34,13 +36,16 @@ class FirstFit {
         if (bottom != unplaced) taken.emplace_back(bottom, bottom + blocks_[neighbours_[index]].size);
       }
       std::ranges::sort(taken);
+      const size_t size = blocks_[block].size;
       size_t offset = 0;
       for (const auto& [bottom, top] : taken) {
-        if (offset + blocks_[block].size <= bottom) break;
+        if (offset + size <= bottom) break;
         offset = std::max(offset, top);
       }
+      const auto is_below = [&](const auto& other) { return other.second + size <= ceiling; };
+      if (offset != 0 && std::ranges::all_of(taken, is_below)) offset = ceiling - size;
       layout.offsets[block] = offset;
-      layout.height = std::max(layout.height, offset + blocks_[block].size);
+      layout.height = std::max(layout.height, offset + size);
     }
     return layout;
   }
@@ -81,10 +86,11 @@ double by_area(const Block& block) { return by_size(block) * block.span.length()
 Layout lay_out_greedily(const Part& part, size_t goal) {
   if (is_crowded(part)) return fill_skyline(part);
   const FirstFit first_fit(part);
-  Layout best = first_fit.lay_out(by_size);
-  for (const auto priority : {by_start, by_area}) {
+  Layout best = first_fit.lay_out(by_size, 0);
+  const std::pair<double (*)(const Block&), size_t> attempts[] = {{by_start, part.peak()}, {by_start, 0}, {by_area, 0}};
+  for (const auto& [priority, ceiling] : attempts) {
     if (best.height <= goal) break;
-    Layout other = first_fit.lay_out(priority);
+    Layout other = first_fit.lay_out(priority, ceiling);
     if (other.height < best.height) best = std::move(other);
   }
   return best;

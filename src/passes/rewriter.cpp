@@ -96,14 +96,14 @@ void Rewriter::replace(const Node& node, ValueId with) {
 
 void Rewriter::merge() {
   std::ranges::move(added_values_, std::back_inserter(graph_.values));
-  std::vector<Node> nodes;
-  nodes.reserve(graph_.nodes.size() + added_nodes_.size());
-  auto added = added_nodes_.begin();
-  for (size_t position = 0; position < graph_.nodes.size(); ++position) {
-    nodes.push_back(std::move(graph_.nodes[position]));
-    for (; added != added_nodes_.end() && added->after == position; ++added) nodes.push_back(std::move(added->node));
+  // From the back, so that each node moves once at most, and within the room that the list has.
+  size_t old_end = graph_.nodes.size();
+  graph_.nodes.resize(old_end + added_nodes_.size());
+  auto free_end = graph_.nodes.end();
+  for (auto added = added_nodes_.rbegin(); added != added_nodes_.rend(); ++added) {
+    for (; old_end > added->after + 1; --old_end) *--free_end = std::move(graph_.nodes[old_end - 1]);
+    *--free_end = std::move(added->node);
   }
-  graph_.nodes = std::move(nodes);
   for (Port& port : graph_.outputs) port.value = links_[port.value].replacement;
   remove_dead(graph_);
 }

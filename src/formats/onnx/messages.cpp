@@ -229,7 +229,17 @@ std::string label_of(const NodeMessage& node) {
 
 GraphMessage parse_graph(std::string_view bytes) {
   enum : uint32_t { node = 1, initializer = 5, input = 11, output = 12, inner_value = 13, sparse_initializer = 15 };
+  // Counting is quicker than growing these lists, whose entries are large.
+  size_t nodes = 0;
+  size_t initializers = 0;
+  for_each_field(bytes, [&](Field field) {
+    nodes += field.number() == node ? 1 : 0;
+    initializers += field.number() == initializer ? 1 : 0;
+    field.skip();
+  });
   GraphMessage graph;
+  graph.nodes.reserve(nodes);
+  graph.initializers.reserve(initializers);
   for_each_field(bytes, [&](Field field) {
     switch (field.number()) {
       case node: graph.nodes.push_back(parse_node(field.bytes())); break;

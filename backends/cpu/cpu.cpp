@@ -24,7 +24,7 @@ constexpr Family families[] = {
     {"movement", add_movement},   {"table", add_table},         {"elementwise", add_elementwise},
     {"reduction", add_reduction}, {"resize", add_resize},       {"norm", add_norm},
     {"matmul", add_matmul},       {"attention", add_attention}, {"recurrent", add_recurrent},
-    {"gather", add_gather},       {"scatter", add_scatter}};
+    {"gather", add_gather},       {"scatter", add_scatter},     {"fixed_point_lstm", add_fixed_point_lstm}};
 
 void add_node(const Compilation& compilation, const Node& node) {
   HostProgram& program = compilation.program;

@@ -83,6 +83,7 @@ bool add_norm(const Compilation& compilation, const Node& node);
 bool add_matmul(const Compilation& compilation, const Node& node);
 bool add_attention(const Compilation& compilation, const Node& node);
 bool add_recurrent(const Compilation& compilation, const Node& node);
+bool add_fixed_point_lstm(const Compilation& compilation, const Node& node);
 bool add_gather(const Compilation& compilation, const Node& node);
 bool add_scatter(const Compilation& compilation, const Node& node);
 

@@ -163,6 +163,38 @@ struct Cells {
 
 using CellKernel = void (*)(const Cells&);
 
+/// As `FixedMultiplier`.
+struct FixedFactor {
+  int32_t fraction;
+  int exponent;
+};
+
+/// An `op::FixedPointLstm`, with the numbers of its `LstmRule`. Its cells go in blocks of twice the lanes. Weights go
+/// by block, pair of inputs, gate, cell and input; biases by block, gate and cell. Both are padded with zeros.
+struct FixedCells {
+  int64_t count;
+  int64_t features;
+  const int16_t* x_weights = nullptr;
+  const int16_t* h_weights = nullptr;
+  const int32_t* biases = nullptr;
+  FixedFactor from_x[4] = {};
+  FixedFactor from_h[4] = {};
+  FixedFactor output;
+  int32_t x_zero;
+  int32_t h_zero;
+  int cell_integer_bits;
+  int16_t lowest_cell;
+  int16_t highest_cell;
+};
+
+/// What one entry of the batch works on, in whole blocks. x and h are less their zero points.
+struct FixedState {
+  int16_t* x;
+  int16_t* h;
+  int16_t* c;
+  int16_t* gates;
+};
+
 // ---- Resizing
 
 struct BlendTap {
@@ -210,6 +242,7 @@ struct OperatorKernels {
   void (*mask_scores)(float scale, bool replaces, int64_t count, Run mask, std::byte* scores);
 
   CellKernel plain_cells, lstm, gru_reset, gru_after_reset, gru_resetting;
+  void (*fixed_point_lstm)(const FixedCells&, const FixedState&, const std::byte* input, std::byte* output);
 
   void (*blend)(const Blend&, const BlendTap* rows, int64_t row_count, const std::byte* picture, std::byte* to);
   /// Copies the `unit` bytes at each of the offsets.

@@ -3,6 +3,7 @@
 #include "cpu/kernels/cells.hpp"
 #include "cpu/kernels/choices.hpp"
 #include "cpu/kernels/elementwise.hpp"
+#include "cpu/kernels/fixed_point_cells.hpp"
 #include "cpu/kernels/look_up.hpp"
 #include "cpu/kernels/matrices.hpp"
 #include "cpu/kernels/norms.hpp"
@@ -43,6 +44,7 @@ constexpr OperatorKernels operator_kernels = {
     .gru_reset = gru_reset,
     .gru_after_reset = gru<false>,
     .gru_resetting = gru<true>,
+    .fixed_point_lstm = fixed_point::step,
     .blend = blend,
     .gather = gather,
 };

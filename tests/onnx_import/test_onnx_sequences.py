@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from onnx.reference import ReferenceEvaluator
-from onnx_cases import MICROSOFT, Const, Network, floats, ints, pick, seeded, single, sizes, values
+from onnx_cases import MICROSOFT, Const, Network, floats, ints, pick, seeded, single, sizes, values, window
 
 
 def check_by_definition(network):
@@ -112,9 +112,21 @@ def test_integer_products(rng):
     zeros = [values(rng, [], np.uint8), values(rng, pick(rng, [], [columns]), kind)]
     exact = (a.astype(np.int32) - zeros[0]) @ (b.astype(np.int32) - zeros[1])
     single("MatMulInteger", a, Const(b), zeros[0], Const(zeros[1])).check(expected=[exact])
-    kernel = pick(rng, 1, 3)
-    x, weights = values(rng, [1, depth, 4, 4], np.uint8), values(rng, [2, depth, kernel, kernel], np.uint8)
-    single("ConvInteger", x, Const(weights), zeros[0], Const(np.uint8(7)), pads=[1, 0, 0, 1]).check()
+
+
+@seeded(16)
+def test_conv_integer(rng):
+    kernel = pick(rng, [1, 1], [3, 3], [3, 3], [5], [17, 17])
+    groups, depth = pick(rng, 1, 1, 3), pick(rng, 1, 70) if kernel != [17, 17] else 2
+    attributes, picture = window(rng, kernel)
+    x, weights = values(rng, [2, groups * depth, *picture], np.uint8), values(rng, [6, depth, *kernel], np.uint8)
+    zeros = [values(rng, [], np.uint8), Const(np.uint8(7))]
+    single("ConvInteger", x, Const(weights), *zeros, group=groups, **attributes).check()
+
+
+def test_conv_integer_is_exact_where_a_float_convolution_would_be_transformed(rng):
+    x, weights = rng.integers(200, 256, [1, 50, 9, 9], np.uint8), rng.integers(200, 256, [16, 50, 3, 3], np.uint8)
+    single("ConvInteger", x, Const(weights)).check()
 
 
 def test_long_sums_of_extreme_integers_are_exact():

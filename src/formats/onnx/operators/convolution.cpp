@@ -129,7 +129,8 @@ ValueId convolve(Builder& builder, const Convolution& convolution, std::vector<V
   const int rank = builder.info(operands[1]).rank();
   operands[0] = to_channels_last(builder, operands[0], rank);
   operands[1] = to_channels_last(builder, operands[1], rank);
-  const ValueId y = builder.add(op::Conv{convolution.window, convolution.groups}, std::move(operands), result);
+  const ValueId y =
+      builder.add(op::Conv{convolution.window, convolution.groups, convolution.direct}, std::move(operands), result);
   return to_channels_first(builder, y, rank);
 }
 

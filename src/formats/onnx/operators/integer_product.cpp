@@ -14,7 +14,7 @@ namespace {
 using enum Need;
 constexpr ErrorCode invalid = ErrorCode::invalid_model;
 constexpr int64_t exact_in_float32 = int64_t{1} << 24;
-constexpr int64_t most_runs = 256;
+constexpr int64_t most_runs = 1024;
 
 /// 8-bit integers less their zero point, as floats.
 struct Centred {
@@ -49,28 +49,36 @@ struct Contraction {
   std::function<Term(Term x, Term weights)> multiply;
   int x_axis;
   int weights_axis;
-  bool suits_floats = true;
+  int64_t taps = 1;    ///< the terms of a sum, for each place along those axes
+  int64_t groups = 1;  ///< Along its axis, x is so many times as long as the weights.
 };
+
+/// The places from `start` to `stop` in each group of `x`, once its shape is known.
+Term run_of(Term x, const Contraction& contraction, int64_t length, int64_t start, int64_t stop) {
+  const auto cut = [=, axis = contraction.x_axis, groups = contraction.groups](Builder& b, Inputs in) {
+    const Term whole{b, in[0]};
+    if (whole.size(axis) != times(groups, length))
+      fail(invalid, "{} does not fit weights of depth {}", to_string(whole.shape()), length);
+    if (groups == 1) return whole.part(axis, start, stop).id;
+    const Term parts = whole.regrouped(axis, 1, {groups, length}).part(axis + 1, start, stop);
+    return parts.regrouped(axis, 2, {groups * (stop - start)}).id;
+  };
+  return {x.builder, defer(x.builder, {{x.id, shape}}, rank_like(x.builder, x.id), cut)};
+}
 
 /// The sums, as int32. The shape of the weights is known; they are cut without waiting for that of `x`.
 Term exact_product(const Centred& x, const Centred& weights, const Contraction& contraction) {
-  Builder& builder = x.values.builder;
   const int64_t length = weights.values.size(contraction.weights_axis);
-  const int64_t longest = exact_in_float32 / (x.reach * weights.reach);
-  if (!contraction.suits_floats || parts_for(length, longest) > most_runs) {
+  const int64_t longest = exact_in_float32 / (x.reach * weights.reach) / std::max<int64_t>(contraction.taps, 1);
+  if (longest == 0 || parts_for(length, longest) > most_runs)
     return contraction.multiply(x.values.as(DataType::int32), weights.values.as(DataType::int32));
-  }
   if (length <= longest) return contraction.multiply(x.values, weights.values).as(DataType::int32);
   const int64_t run = parts_for(length, parts_for(length, longest));
   const auto product_from = [&](int64_t start) {
-    const auto cut = [=, axis = contraction.x_axis](Builder& b, Inputs in) {
-      const Term whole{b, in[0]};
-      if (whole.size(axis) != length)
-        fail(invalid, "{} does not fit weights of depth {}", to_string(whole.shape()), length);
-      return whole.part(axis, start, start + run).id;
-    };
-    const Term part{builder, defer(builder, {{x.values.id, shape}}, rank_like(builder, x.values.id), cut)};
-    return contraction.multiply(part, weights.values.part(contraction.weights_axis, start, start + run))
+    const int64_t stop = std::min(start + run, length);
+    return contraction
+        .multiply(run_of(x.values, contraction, length, start, stop),
+                  weights.values.part(contraction.weights_axis, start, stop))
         .as(DataType::int32);
   };
   Term sum = product_from(0);
@@ -92,14 +100,14 @@ Results mat_mul_integer(Call& call) {
 }
 
 Results conv_integer(Call& call) {
-  const Convolution convolution = read_convolution(call);
+  Convolution convolution = read_convolution(call);
+  convolution.direct = true;
   const TensorInfo result{DataType::int32, rank_like(call.builder, call.input(0)).shape};
   return compose(call, {nothing, shape, shape, shape}, {result}, [=](const Operands& in) {
     const auto multiply = [&](Term x, Term weights) {
       return Term{x.builder, convolve(x.builder, convolution, {x.id, weights.id})};
     };
-    // A backend may compute a larger kernel through a transform, which rounds.
-    const Contraction contraction{multiply, 1, 1, element_count(spatial_sizes(in[1])) == 1 && convolution.groups == 1};
+    const Contraction contraction{multiply, 1, 1, element_count(spatial_sizes(in[1])), convolution.groups};
     const std::optional<Term> zero = in.has(2) ? std::optional(in[2].reshaped({})) : std::nullopt;
     return exact_product(centred(in[0], zero), centred(in[1], parameter(in, 3, in[1].rank() - 1)), contraction);
   });

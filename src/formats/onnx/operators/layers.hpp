@@ -38,6 +38,7 @@ struct Convolution {
   Window window;
   int64_t groups;
   std::vector<int64_t> kernel;  ///< empty if it is left to the weights
+  bool direct = false;
 };
 
 Convolution read_convolution(Call& call);

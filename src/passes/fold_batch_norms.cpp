@@ -1,9 +1,11 @@
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <optional>
 #include <span>
 #include <vector>
 
+#include "passes/derived_constants.hpp"
 #include "passes/rewriter.hpp"
 #include "passes/steps.hpp"
 
@@ -72,20 +74,33 @@ bool absorb(const Rewriter& graph, const Node& reader, ValueId value, std::vecto
   return true;
 }
 
-ValueId scaled_weights(Rewriter& graph, ValueId weights, int axis, std::span<const Channel> channels) {
-  if (std::ranges::all_of(channels, [](const Channel& channel) { return channel.scale == 1; })) return weights;
-  Tensor scaled(graph.info(weights));
-  const int64_t run = dense_strides(scaled.info().shape)[axis];
-  const float* from = graph.constant(weights).values<float>().data();
-  const std::span<float> all = scaled.values<float>();
+/// `weights` are runs of this length, which take the scales in turn.
+Constant scaled(const TensorInfo& info, const Constant& weights, int64_t run, std::span<const float> scales) {
+  Tensor result(info);
+  const float* from = weights.values<float>().data();
+  const std::span<float> all = result.values<float>();
   for (auto to = all.begin(); to != all.end();) {
-    for (const Channel& channel : channels) {
-      to = std::transform(from, from + run, to,
-                          [scale = static_cast<float>(channel.scale)](float x) { return x * scale; });
+    for (const float scale : scales) {
+      to = std::transform(from, from + run, to, [scale](float x) { return x * scale; });
       from += run;
     }
   }
-  return graph.add_constant(std::move(scaled));
+  return Constant(std::move(result));
+}
+
+ValueId scaled_weights(Rewriter& graph, ValueId weights, int axis, std::span<const Channel> channels,
+                       DerivedConstants* derived) {
+  if (std::ranges::all_of(channels, [](const Channel& channel) { return channel.scale == 1; })) return weights;
+  Tensor scales({DataType::float32, {std::ssize(channels)}});
+  std::ranges::transform(channels, scales.values<float>().begin(),
+                         [](const Channel& channel) { return static_cast<float>(channel.scale); });
+  const std::array operands{graph.constant(weights), Constant(std::move(scales))};
+  const TensorInfo& info = graph.info(weights);
+  const int64_t run = dense_strides(info.shape)[axis];
+  const auto make = [&] { return scaled(info, operands[0], run, operands[1].values<float>()); };
+  const bool is_kept = derived && derived->is_weight(operands[0]);
+  return graph.add_constant(
+      info, is_kept ? derived->transform("scaled runs of " + std::to_string(run) + ".", operands, make) : make());
 }
 
 ValueId bias_of(Rewriter& graph, std::span<const Channel> channels) {
@@ -96,7 +111,7 @@ ValueId bias_of(Rewriter& graph, std::span<const Channel> channels) {
 }
 
 // A whole chain is taken at once, so that the weights are copied once.
-void fold_batch_norm(Rewriter& graph, const Node& node) {
+void fold_batch_norm(Rewriter& graph, const Node& node, DerivedConstants* derived) {
   const Node* reader = graph.only_reader(node.output());
   const std::optional<int> axis = reader && reader->as<op::Binary>() ? channel_axis(graph, node) : std::nullopt;
   if (!axis) return;
@@ -112,14 +127,15 @@ void fold_batch_norm(Rewriter& graph, const Node& node) {
     reader = graph.only_reader(last->output());
   }
   if (last == &node) return;
-  const ValueId weights = scaled_weights(graph, node.inputs[1], *axis, channels);
+  const ValueId weights = scaled_weights(graph, node.inputs[1], *axis, channels, derived);
   graph.replace(*last, graph.add(node.op, {node.inputs[0], weights, bias_of(graph, channels)}));
 }
 
 }  // namespace
 
-void fold_batch_norms(Graph& graph) {
-  if (contains<op::Binary>(graph)) Rewriter::run(graph, fold_batch_norm);
+void fold_batch_norms(Graph& graph, DerivedConstants* derived) {
+  if (!contains<op::Binary>(graph)) return;
+  Rewriter::run(graph, [derived](Rewriter& rewriter, const Node& node) { fold_batch_norm(rewriter, node, derived); });
 }
 
 }  // namespace tenon::passes

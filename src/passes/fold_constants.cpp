@@ -3,6 +3,7 @@
 
 #include "core/fail.hpp"
 #include "core/halves.hpp"
+#include "passes/derived_constants.hpp"
 #include "passes/permutation.hpp"
 #include "passes/steps.hpp"
 
@@ -27,15 +28,23 @@ bool widens_halves(const Graph& graph, const Node& node) {
          graph.info(node.output()).type == DataType::float32;
 }
 
+Constant compute(const Graph& graph, const Node& node, const Evaluator& evaluate) {
+  // All of a float16 model's weights come this way, and the evaluator takes one element at a time.
+  if (widens_halves(graph, node))
+    return Constant(widen_halves(graph.info(node.output()).shape, graph.constant(node.inputs[0]).bytes()));
+  return Constant(evaluate(graph, node));
+}
+
 }  // namespace
 
 Constant fold(const Graph& graph, const Node& node, const Evaluator& evaluate, Folding folding) {
   if (folding == Folding::patient && is_worth_waiting(graph, node)) return {};
-  const Constant& operand = graph.constant(node.inputs[0]);
-  if (keeps_bytes(graph, node)) return operand;
-  // All of a float16 model's weights come this way, and the evaluator takes one element at a time.
-  if (widens_halves(graph, node)) return Constant(widen_halves(graph.info(node.output()).shape, operand.bytes()));
-  return Constant(evaluate(graph, node));
+  if (keeps_bytes(graph, node)) return graph.constant(node.inputs[0]);
+  const auto is_weight = [&](ValueId input) { return evaluate.derived->is_weight(graph.constant(input)); };
+  if (!evaluate.derived || std::ranges::none_of(node.inputs, is_weight)) return compute(graph, node, evaluate);
+  std::vector<Constant> operands(node.inputs.size());
+  std::ranges::transform(node.inputs, operands.begin(), [&](ValueId input) { return graph.constant(input); });
+  return evaluate.derived->transform(recipe_of(graph, node), operands, [&] { return compute(graph, node, evaluate); });
 }
 
 void fold_constants(Graph& graph, const Evaluator& evaluate, Folding folding) {

@@ -33,7 +33,7 @@ void optimize(Graph& graph, const Evaluator& evaluate) {
   fold_pads(graph);
   fuse_activations(graph);
   fuse_attentions(graph, evaluate);
-  fold_batch_norms(graph);
+  fold_batch_norms(graph, evaluate.derived);
 }
 
 /// Whether the graph cannot be one plan as it stands.

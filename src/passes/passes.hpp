@@ -9,8 +9,14 @@
 
 namespace tenon::passes {
 
+class DerivedConstants;
+
 /// Computes the result of a node whose inputs are all constant.
-using Evaluator = std::function<Tensor(const Graph&, const Node&)>;
+struct Evaluator : std::function<Tensor(const Graph&, const Node&)> {
+  using function::function;
+
+  DerivedConstants* derived = nullptr;  ///< where what is computed from weights is kept for other shapes
+};
 
 /// What the passes are handed from above.
 struct Context {

@@ -133,12 +133,30 @@ Simpler absorb_broadcasts(Rewriter& graph, const Node& node) {
   return graph.add(node.op, inputs, graph.info(node.output()).element());
 }
 
+/// A matrix product repeats its second operand along the leading axes by itself, and packs a constant one once.
+Simpler absorb_repeated_matrix(Rewriter& graph, const Node& node) {
+  const Node* repeat = graph.made_by<op::Broadcast>(node.inputs[1]);
+  if (!repeat) return {};
+  const Shape& a = graph.info(node.inputs[0]).shape;
+  const Shape& narrow = graph.info(repeat->inputs[0]).shape;
+  const Shape& wide = graph.info(repeat->output()).shape;
+  if (a.size() < 2 || narrow.size() < 2 || !std::equal(narrow.end() - 2, narrow.end(), wide.end() - 2)) return {};
+  const auto leading = [](const Shape& shape) { return Shape(shape.begin(), shape.end() - 2); };
+  if (!covers_broadcast(leading(a), leading(narrow), leading(wide))) return {};
+  std::vector<ValueId> inputs = node.inputs;
+  inputs[1] = repeat->inputs[0];
+  return graph.add(node.op, inputs, graph.info(node.output()).element());
+}
+
 Simpler simpler(Rewriter& graph, const Node& node) {
   if (changes_nothing(graph, node)) return node.inputs[0];
   if (node.as<op::Reshape>()) return join_reshapes(graph, node);
   if (node.as<op::Retype>()) return join_retypes(graph, node);
   if (node.as<op::Transpose>()) return join_transposes(graph, node);
-  if (node.as<op::MatMul>()) return absorb_transpose(graph, node);
+  if (node.as<op::MatMul>()) {
+    const Simpler unrepeated = absorb_repeated_matrix(graph, node);
+    return unrepeated ? unrepeated : absorb_transpose(graph, node);
+  }
   if (node.as<op::Binary>() || node.as<op::Select>()) return absorb_broadcasts(graph, node);
   if (computes(&node, UnaryFunction::clamp)) return join_clamps(graph, node);
   return {};

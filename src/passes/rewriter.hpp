@@ -43,6 +43,7 @@ class Rewriter {
   /// As `Builder::add`. The node goes after the current one, and takes its name unless `name_after` says otherwise.
   ValueId add(Operator op, const std::vector<ValueId>& inputs, const std::optional<ElementType>& result = {});
   ValueId add_constant(Tensor tensor);
+  ValueId add_constant(TensorInfo info, Constant data) { return add_value({std::move(info), std::move(data)}); }
   void name_after(const Node& node) { namesake_ = &node; }
 
   /// Makes every reader of the current node's output, or of a later node's, read `with` instead.

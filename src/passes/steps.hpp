@@ -79,7 +79,7 @@ void fold_quantization(Graph& graph);
 void fold_pads(Graph& graph);
 
 /// Moves the scaling and shifting of a convolution's or matrix product's channels into its weights and bias.
-void fold_batch_norms(Graph& graph);
+void fold_batch_norms(Graph& graph, DerivedConstants* derived);
 
 /// Moves a `Resize` that enlarges a picture to after the float pointwise convolution that reads it.
 void sink_resizes(Graph& graph, const Evaluator& evaluate);

@@ -59,7 +59,7 @@ ModelState::ModelState(Graph graph, std::vector<NamedBackend> backends, const Lo
     variables_.push_back({graph.inputs[inputs_.size() + variables_.size()].spec, initial.owned()});
   const auto simplified = std::make_shared<Graph>(passes::simplify(std::move(graph), {ref::evaluate, &customs_}));
   graph_ = simplified;
-  stages_.mark_loaded();
+  stages_.constants().mark_loaded();
   is_always_staged_ = !variables_.empty() || !passes::needed_inputs(*graph_).empty();
 
   const std::vector<InputLayout> announced = announced_layouts(options);
@@ -115,24 +115,26 @@ std::shared_ptr<const Stage> ModelState::stage_for(const StageKey& key) {
 Stage ModelState::compile(const StageKey& key) {
   passes::Arguments arguments{{}, key.values};
   for (const InputLayout& layout : key.layouts) arguments.shapes.push_back(layout.shape);
-  passes::Split split = passes::specialize(*key.graph, arguments, {ref::evaluate, &customs_});
+  passes::Context context{ref::evaluate, &customs_};
+  context.evaluate.derived = &stages_.constants();
+  passes::Split split = passes::specialize(*key.graph, arguments, context);
   if (policy_.protected_mode && (split.rest || is_always_staged_)) {
     fail(ErrorCode::unsupported,
          "the host must see this model's conditions, sizes or state, which protected mode forbids");
   }
   Stage stage{nullptr, std::move(split.loops), nullptr, std::move(split.rest_inputs)};
   if (split.rest) {
-    stages_.reuse_constants(*split.rest);
+    stages_.constants().reuse_in(*split.rest);
     stage.rest = std::make_shared<const Graph>(std::move(*split.rest));
   }
   Graph& head = split.head;
   if (head.outputs.empty()) return stage;
-  passes::decompose(head, acceptors_of(backends_), ref::evaluate);
-  stages_.reuse_constants(head);
+  passes::decompose(head, acceptors_of(backends_), context.evaluate);
+  stages_.constants().reuse_in(head);
   for (size_t index = 0; index < key.layouts.size(); ++index) head.inputs[index].strides = key.layouts[index].strides;
   if (expiring_ != nullptr && !stage.rest) {
     *expiring_ = {};
-    stages_.forget_constants();
+    stages_.constants().clear();
   }
   stage.plan = std::make_shared<const Plan>(make_plan(std::move(head), backends_, policy_));
   return stage;

@@ -31,21 +31,8 @@ std::shared_ptr<const Stage> StageCache::add(StageKey key, Stage stage) {
   has_several_graphs_ = has_several_graphs_ || (!stages_.empty() && stages_.front().first.graph != key.graph);
   stages_.emplace_front(std::move(key), std::make_shared<const Stage>(std::move(stage)));
   if (stages_.size() > capacity()) stages_.pop_back();
-  ++added_;
-  std::erase_if(derived_, [&](const auto& entry) { return entry.second.last_use + capacity() < added_; });
+  constants_.age(capacity());
   return stages_.front().second;
-}
-
-void StageCache::reuse_constants(Graph& graph) {
-  for (Value& value : graph.values) {
-    if (value.constant.id() <= last_loaded_) continue;  // Ids only grow.
-    const std::string_view bytes = content(value.constant);
-    Derived& known = derived_[std::hash<std::string_view>()(bytes)];
-    if (!known.constant || content(known.constant) != bytes) known.constant = value.constant;
-    known.last_use = added_;
-    const bool is_aligned = reinterpret_cast<uintptr_t>(known.constant.bytes().data()) % size_of(value.info.type) == 0;
-    if (is_aligned) value.constant = known.constant;
-  }
 }
 
 }  // namespace tenon

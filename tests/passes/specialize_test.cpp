@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "passes/derived_constants.hpp"
 #include "passes/harness.hpp"
 #include "passes/passes.hpp"
 #include "ref/ref.hpp"
@@ -59,6 +60,68 @@ TEST(FoldConstants, FreesEachStepOfAChain) {
                      return ref::evaluate(graph, node);
                    }});
   EXPECT_EQ(most_held, 1);
+}
+
+/// Transposes weights and then scales them, but only once the input's shape is known.
+class LateWeights : public ::testing::Test {
+ protected:
+  static constexpr int64_t size = 40;
+
+  LateWeights() {
+    Network net;
+    const auto layer = [](Builder& b, std::span<const ValueId> in) {
+      const ValueId turned = b.add(op::Transpose{{2, 1, 0}}, {in[1]});
+      const ValueId y = b.add(op::MatMul{}, {in[0], b.add(op::Reshape{{size, 2 * size}}, {turned})});
+      // The scale changes with the shape, though not with every shape.
+      return std::vector{b.add(op::Binary{BinaryFunction::mul}, {y, b.scalar(b.info(in[0]).shape[0] < 10 ? 2 : 3)})};
+    };
+    const TensorInfo result{DataType::float32, {free_dim, 2 * size}};
+    graph = net.ending_in(net.defer({{op::Deferred::Need::shape, op::Deferred::Need::nothing}, layer},
+                                    {net.floats({free_dim, size}), net.weights({size, 2, size})}, {&result, 1}));
+    derived.mark_loaded();
+  }
+
+  Constant weights_for(int64_t rows) {
+    passes::Context context{[&](const Graph& built, const Node& node) {
+      ++evaluations;
+      return ref::evaluate(built, node);
+    }};
+    context.evaluate.derived = &derived;
+    const Graph head = passes::specialize(graph, {{{rows, size}}}, context).head;
+    derived.age(2);
+    EXPECT_EQ(operators(head), "MatMul");
+    return head.constant(head.nodes[0].inputs[1]);
+  }
+
+  Graph graph;
+  passes::DerivedConstants derived;
+  int evaluations = 0;
+};
+
+TEST_F(LateWeights, AreTransformedOnceForAllShapes) {
+  const uint64_t id = weights_for(1).id();
+  for (int64_t rows = 2; rows < 10; ++rows) EXPECT_EQ(weights_for(rows).id(), id);
+  EXPECT_EQ(evaluations, 1);
+}
+
+TEST_F(LateWeights, FollowWhatTheyAreMadeFrom) {
+  const float doubled = weights_for(1).values<float>()[0];
+  EXPECT_FLOAT_EQ(weights_for(10).values<float>()[0], doubled * 1.5F);
+}
+
+TEST_F(LateWeights, AreForgottenOnceUnused) {
+  const uint64_t id = weights_for(1).id();
+  for (int64_t rows = 10; rows < 13; ++rows) weights_for(rows);
+  EXPECT_NE(weights_for(1).id(), id);
+}
+
+TEST(RemoveIdentities, LeavesRepeatingAMatrixToItsProduct) {
+  for (const int64_t batch : {3, 1}) {
+    Network net;
+    const ValueId repeated = net.add(op::Broadcast{{3, 4, 5}}, {net.floats({4, 5})});
+    const Graph graph = net.ending_in({net.add(op::MatMul{}, {net.floats({batch, 2, 4}), repeated})});
+    EXPECT_TRUE(batch == 3 ? becomes(graph, "MatMul") : stays(graph));
+  }
 }
 
 TEST(FoldConstants, LeavesABroadcastToItsReader) {

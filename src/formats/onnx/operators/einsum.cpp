@@ -80,6 +80,9 @@ Factor summed_but_for(const Factor& factor, const Labels& kept) {
 }
 
 Factor product(const Factor& left, const Factor& right, const Labels& kept, const Sizes& sizes) {
+  // Backends pack a product's second operand, and do so once if it is constant.
+  const auto is_constant = [](const Factor& factor) { return factor.values.builder.is_constant(factor.values.id); };
+  if (is_constant(left) && !is_constant(right)) return product(right, left, kept, sizes);
   const Factor a = summed_but_for(left, kept + right.labels);
   const Factor b = summed_but_for(right, kept + left.labels);
   const Labels shared = among(b.labels, a.labels);
@@ -92,7 +95,7 @@ Factor product(const Factor& left, const Factor& right, const Labels& kept, cons
     shape.insert(shape.end(), {element_count(sizes_of(down, sizes)), element_count(sizes_of(across, sizes))});
     return in_order(factor, batch + down + across).reshaped(shape);
   };
-  // Weights are read as they lie if that is possible, since a transposed copy would be made for each new shape.
+  // Weights are read as they lie if that is possible, which spares a transposed copy.
   const bool by_rows = b.labels == batch + columns + inner;
   const Term weights = by_rows ? as_matrices(b, columns, inner) : as_matrices(b, inner, columns);
   const Labels labels = batch + rows + columns;

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from onnx.reference import ReferenceEvaluator
-from onnx_cases import Const, floats, ints, load, pick, seeded, single, sizes, values, window
+from onnx_cases import Const, floats, ints, load, pick, run_peer, seeded, single, sizes, values, window
 
 
 @seeded(24)
@@ -108,3 +108,15 @@ def test_noise_is_new_in_each_run_and_node(operator, attributes, mean, deviation
     np.testing.assert_allclose(draws.mean(1), mean, atol=0.05 * deviation)
     np.testing.assert_allclose(draws.std(1), deviation, rtol=0.05)
     np.testing.assert_allclose(np.corrcoef(draws), np.eye(4), atol=0.05)
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int8, np.int32])
+@pytest.mark.parametrize("mode", ["linear", "cubic"])
+def test_resized_integers_are_rounded_to_the_nearest(rng, dtype, mode):
+    # With these scales, every weight and sum is exact in float32.
+    x, scales = values(rng, [1, 2, 5, 6], dtype), floats([1, 1, 2, 0.5])
+    reals = single("Resize", np.float32(x), None, scales, mode=mode)
+    [exact] = run_peer(reals.model(), reals.feeds)
+    limits = np.iinfo(dtype)
+    expected = np.clip(np.rint(np.float64(exact)), limits.min, limits.max).astype(dtype)
+    single("Resize", x, None, scales, mode=mode).check(expected=[expected])

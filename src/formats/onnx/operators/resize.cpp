@@ -20,11 +20,23 @@ Method read_method(Call& call) {
   return call.choice<Method>("mode", {{"nearest", Method::nearest}, {"linear", Method::linear}});
 }
 
-ValueId picture(Call& call, Method method) { return method == Method::linear ? call.float_input(0) : call.input(0); }
-
 int64_t checked_size(double size) {
   if (std::isnan(size) || size < 0 || size >= 0x1p53) fail(invalid, "an output size would be {}", size);
   return static_cast<int64_t>(size);
+}
+
+/// `blend(x)`, where integers go through floats and are rounded to the nearest.
+Term blended(Term x, const std::function<Term(Term)>& blend) {
+  if (!is_integer(x.type())) return blend(x);
+  const DataType real = size_of(x.type()) < sizeof(float) ? DataType::float32 : DataType::float64;
+  return blend(x.as(real)).then(UnaryFunction::round).as(x.type());
+}
+
+Term resized(Term x, const op::Resize& resize) {
+  if (resize.method == Method::nearest) return x.then(resize);
+  // With a scale, bytes have kernels of their own.
+  if (is_integer(x.type()) && size_of(x.type()) == 1) return x.then(op::Retype{{1, 0}}).then(resize).then(op::Retype{});
+  return blended(x, [&](Term reals) { return reals.then(resize); });
 }
 
 /// Fills in the shape and the scales of `resize`, from a size or scale for each of `axes`.
@@ -57,13 +69,13 @@ op::Resize aimed(op::Resize resize, const Shape& input, Target target, const std
 Results resize_by_scales(Call& call) {
   Builder& builder = call.builder;
   const Method method = read_method(call);
-  const ValueId x = picture(call, method);
+  const ValueId x = call.input(0);
   const ValueId list = call.opset < 9 ? add_list(builder, call.reals("scales")) : call.float_input(1);
   return defer(builder, {{x, Need::shape}, {list, Need::value}}, rank_like(builder, x), [=](Builder& b, Inputs in) {
     const std::vector<int> axes = axes_between(0, b.info(in[0]).rank());
     const auto apply = [&](ValueId value, Rounding rounding, const std::vector<double>& scales) {
       const op::Resize resize{method, {}, Mapping::asymmetric, rounding};
-      return b.add(aimed(resize, b.info(value).shape, Target::scales, axes, scales), {value});
+      return resized({b, value}, aimed(resize, b.info(value).shape, Target::scales, axes, scales)).id;
     };
     std::vector<double> scales = b.reals(in[1]);
     std::vector<double> shrinking(scales.size(), 1);
@@ -166,7 +178,7 @@ Results resize(Call& call) {
       "keep_aspect_ratio_policy",
       {{"stretch", Target::sizes}, {"not_larger", Target::not_larger}, {"not_smaller", Target::not_smaller}});
 
-  const ValueId x = picture(call, sampling.is_plain() ? sampling.plain.method : Method::linear);
+  const ValueId x = call.input(0);
   const ValueId none = add_list<float>(builder, {});
   call.disregard_input(1);
   const std::vector<Awaited> inputs{{x, Need::shape},
@@ -181,7 +193,8 @@ Results resize(Call& call) {
         listed_axes.empty() ? axes_between(0, input.rank()) : resolve_axes(listed_axes, input.rank());
     const op::Resize aim =
         aimed(sampling.plain, input.shape(), by_scales ? Target::scales : policy, axes, b.reals(in[by_scales ? 1 : 2]));
-    return (sampling.is_plain() ? input.then(aim) : resample(input, sampling, aim, axes, b.reals(in[3]))).id;
+    if (sampling.is_plain()) return resized(input, aim).id;
+    return blended(input, [&](Term reals) { return resample(reals, sampling, aim, axes, b.reals(in[3])); }).id;
   });
 }
 

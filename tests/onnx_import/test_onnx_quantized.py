@@ -47,6 +47,11 @@ def test_quantize_saturates_and_rounds_half_to_even():
     network.check(expected=[np.int8([-128, -2, 0, 0, 2, 2, 127])])
 
 
+@pytest.mark.parametrize("scale", [floats(1), np.float32(1)])
+def test_quantized_nan_is_the_lowest_value_whether_or_not_the_scale_is_constant(scale):
+    single("QuantizeLinear", np.float32([np.nan, 3]), scale, Const(np.int8(1))).check(expected=[np.int8([-128, 4])])
+
+
 @pytest.mark.parametrize("scale", [0, -0.5])
 def test_dequantize_by_a_scale_that_is_not_positive(rng, scale):
     single("DequantizeLinear", values(rng, [8], np.int8), floats(scale), Const(np.int8(3))).check()

@@ -93,7 +93,9 @@ ValueId lower_quantize(Builder& builder, Inputs in, Granularity by) {
   const DataType type = builder.info(in[2]).type;
   const Term x = Term{builder, in[0]}.as(DataType::float32);
   if (!fits_a_type(builder, in, by)) {
-    return ((x / along_axis(x, in[1], by)).then(UnaryFunction::round) + along_axis(x, in[2], by)).as(type).id;
+    const Term stored = (x / along_axis(x, in[1], by)).then(UnaryFunction::round) + along_axis(x, in[2], by);
+    // As `op::Quantize` has it, NaN gives the lowest value.
+    return where(stored.equals(stored), stored, x.number(-HUGE_VAL)).as(type).id;
   }
   const Quantization quantization = quantization_of(builder, in[1], in[2], by.axis, builder.info(x.id).rank());
   return as_plain(builder, x.then(op::Quantize{{type, quantization}}).id);

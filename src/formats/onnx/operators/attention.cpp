@@ -286,6 +286,83 @@ Results causal_conv_with_state(Call& call) {
   });
 }
 
+// The self-attention of com.microsoft, which takes in the product that makes its queries, keys and values.
+
+struct SelfAttention {
+  enum Input : size_t { projections, mask, bias };
+
+  int64_t heads;
+  std::vector<int64_t> widths;  ///< of the queries, keys and values; empty if they are equal
+  float scale;                  ///< 0 for the usual one
+  float hidden;                 ///< what a mask adds to the score of a key that it hides
+  bool is_causal;
+};
+
+/// Which keys each query may see, with four axes. The mask lists lengths, or ends and then starts, or has a flag for
+/// each key, or for each query and key.
+Term seen_keys(Term mask, int64_t batch, int64_t steps) {
+  mask = mask.as(DataType::int64);
+  if (mask.rank() == 2 || mask.rank() == 3) return mask.regrouped(1, 0, Shape(4 - mask.rank(), 1)) > 0;
+  if (mask.shape() != Shape{batch} && mask.shape() != Shape{2 * batch})
+    fail(ErrorCode::unsupported, "a mask of {} is not supported", to_string(mask.shape()));
+  const Term places = counting(mask.builder, steps);
+  const auto bound = [&](int64_t first) { return mask.part(0, first, first + batch).reshaped({batch, 1, 1, 1}); };
+  const Term before_end = places < bound(0);
+  if (mask.size(0) == batch) return before_end;
+  return before_end.with(BinaryFunction::logical_and, places.with(BinaryFunction::greater_equal, bound(batch)));
+}
+
+Term lower_self_attention(const SelfAttention& layer, const Operands& in) {
+  const Term all = in[SelfAttention::projections];
+  const Shape sizes = all.shape_of_rank(3);
+  const Shape widths = layer.widths.empty() ? Shape(3, share_of(sizes[2], 3)) : layer.widths;
+  if (widths.size() != 3 || widths[0] + widths[1] + widths[2] != sizes[2])
+    fail(invalid, "the widths {} do not fit {}", to_string(widths), to_string(sizes));
+  std::vector<ValueId> operands;
+  for (int64_t start = 0; const int64_t width : widths) {
+    operands.push_back(split_heads(all.part(2, start, start + width), layer.heads).moved(2, 1).id);
+    start += width;
+  }
+  const Term zero = all.number(0);
+  std::optional<Term> bias;
+  if (in.has(SelfAttention::mask))
+    bias = where(seen_keys(in[SelfAttention::mask], sizes[0], sizes[1]), zero, zero.number(layer.hidden));
+  if (in.has(SelfAttention::bias)) bias = bias.value_or(zero) + in[SelfAttention::bias];
+  if (layer.is_causal) {
+    const Term is_ahead = counting(in.builder, sizes[1]) > counting(in.builder, sizes[1], 1);
+    bias = where(is_ahead, zero.number(masked), bias.value_or(zero));
+  }
+  if (bias) operands.push_back(bias->id);
+  const float scale =
+      layer.scale != 0 ? layer.scale : 1 / std::sqrt(static_cast<float>(share_of(widths[0], layer.heads)));
+  return join_heads(Term{in.builder, in.builder.add(op::Attention{scale}, std::move(operands))}.moved(1, 2));
+}
+
+Results attend_to_self(Call& call, ValueId projections, size_t mask, std::optional<size_t> bias) {
+  call.require("do_rotary", 0);
+  call.require("past_present_share_buffer", 0);
+  const SelfAttention layer{call.integer("num_heads"), read_sizes(call, "qkv_hidden_sizes"), call.real("scale", 0),
+                            call.real("mask_filter_value", -10000), call.flag("unidirectional")};
+  std::vector<std::optional<Awaited>> inputs{Awaited{projections, shape}, {}, {}};
+  if (call.has_input(mask)) inputs[SelfAttention::mask] = {call.input(mask), shape};
+  if (bias && call.has_input(*bias)) inputs[SelfAttention::bias] = {call.input(*bias), shape};
+  return compose(call.builder, inputs, {elements_like(call.builder, projections, free_shape(3))},
+                 [=](const Operands& in) { return lower_self_attention(layer, in); });
+}
+
+Results self_attention(Call& call) {
+  std::vector<ValueId> operands{call.float_input(0), call.input(1)};
+  if (call.has_input(2)) operands.push_back(call.input(2));
+  return attend_to_self(call, call.builder.add(op::MatMul{}, std::move(operands)), 3, 5);
+}
+
+Results quantized_self_attention(Call& call) {
+  const Results projections = compose(call, {nothing, shape, nothing, nothing, nothing, nothing, shape, shape},
+                                      {{DataType::float32, free_shape(3)}},
+                                      [](const Operands& in) { return scaled_product(in, {4, 7, 2, 3, 6}); });
+  return attend_to_self(call, projections.values.front(), 5, {});
+}
+
 }  // namespace
 
 Family attention_operators() {
@@ -294,6 +371,9 @@ Family attention_operators() {
       {"CausalConvWithState", causal_conv_with_state},
       {"LinearAttention", linear_attention},
       {"RotaryEmbedding", rotary_embedding},
+
+      {"Attention", self_attention, microsoft_domain},
+      {"QAttention", quantized_self_attention, microsoft_domain},
   };
 }
 

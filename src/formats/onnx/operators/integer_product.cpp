@@ -135,14 +135,7 @@ Results dynamic_quantize_linear(Call& call) {
   return {values, scale, zero};
 }
 
-/// Where the inputs are for the product of `a` and the second input, as floats.
-struct ScaledProduct {
-  size_t b_scale;
-  size_t b_zero;
-  size_t bias;
-};
-
-Term scaled_product(const Operands& in, const Centred& a, Term a_scale, const ScaledProduct& at) {
+Term scaled_product_of(const Operands& in, const Centred& a, Term a_scale, const ScaledProduct& at) {
   const Term y =
       matrix_product(a, centred(in[1], parameter(in, at.b_zero, 0))).as(DataType::float32) * (a_scale * in[at.b_scale]);
   return in.has(at.bias) ? y + in[at.bias] : y;
@@ -152,18 +145,20 @@ Results dynamic_quantize_mat_mul(Call& call) {
   return compose(call, {nothing, shape, nothing, shape, nothing}, {{DataType::float32, {unknown_rank}}},
                  [](const Operands& in) {
                    const auto [values, scale, zero] = quantize_dynamically(in[0]);
-                   return scaled_product(in, centred(values, zero), scale, {2, 3, 4});
+                   return scaled_product_of(in, centred(values, zero), scale, {2, 3, 4});
                  });
 }
 
 Results mat_mul_integer_to_float(Call& call) {
   return compose(call, {nothing, shape, nothing, nothing, shape, shape, nothing}, {{DataType::float32, {unknown_rank}}},
-                 [](const Operands& in) {
-                   return scaled_product(in, centred(in[0], parameter(in, 4, 1)), in[2].reshaped({}), {3, 5, 6});
-                 });
+                 [](const Operands& in) { return scaled_product(in, {3, 5, 6, 2, 4}); });
 }
 
 }  // namespace
+
+Term scaled_product(const Operands& in, const ScaledProduct& at) {
+  return scaled_product_of(in, centred(in[0], parameter(in, at.a_zero, 1)), in[at.a_scale].reshaped({}), at);
+}
 
 Family integer_product_operators() {
   return {

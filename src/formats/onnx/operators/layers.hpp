@@ -66,6 +66,18 @@ ValueId multiply_for_gemm(Builder& builder, const Gemm& gemm, std::vector<ValueI
 /// Gemm's c as a bias, if it holds one element for each column of the product with `b`.
 std::optional<ValueId> as_bias(Builder& builder, const Gemm& gemm, ValueId b, ValueId c);
 
+/// Where a node's inputs are for a product of 8-bit integers, whose weights are its second input.
+struct ScaledProduct {
+  size_t b_scale;
+  size_t b_zero;
+  size_t bias;
+  size_t a_scale = 0;
+  size_t a_zero = 0;
+};
+
+/// The product of a node's first two inputs, as floats. The weights' shapes must be known, and the zero points'.
+Term scaled_product(const Operands& in, const ScaledProduct& at);
+
 /// Before opset 13, a softmax takes in every axis from its own on.
 ValueId softmax(Builder& builder, op::Softmax along, int64_t opset, ValueId x, const ResultType& result = {});
 

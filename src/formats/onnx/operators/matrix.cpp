@@ -16,11 +16,12 @@ ValueId swap_last_axes(Builder& builder, ValueId x) {
   });
 }
 
-Results mat_mul(Call& call) {
-  return defer(call.builder, {{call.input(0), Need::nothing}, {call.input(1), Need::rank}},
-               elements_like(call.builder, call.input(0)),
+ValueId product_once_ranked(Builder& builder, ValueId left, ValueId right) {
+  return defer(builder, {{left, Need::nothing}, {right, Need::rank}}, elements_like(builder, left),
                [](Builder& b, Inputs in) { return multiply_matrices(b, in[0], in[1]); });
 }
+
+Results mat_mul(Call& call) { return product_once_ranked(call.builder, call.input(0), call.input(1)); }
 
 Term scaled(Term x, float factor) {
   if (factor == 1) return x;
@@ -42,6 +43,16 @@ Results gemm(Call& call) {
   if (!bias) return product() + c;
   operands.push_back(*bias);
   return product();
+}
+
+Results fused_mat_mul(Call& call) {
+  call.require("transBatchA", 0);
+  call.require("transBatchB", 0);
+  const auto matrix = [&](size_t index, std::string_view transposes) {
+    return call.flag(transposes) ? swap_last_axes(call.builder, call.float_input(index)) : call.float_input(index);
+  };
+  const ValueId a = matrix(0, "transA");
+  return scaled({call.builder, product_once_ranked(call.builder, a, matrix(1, "transB"))}, call.real("alpha", 1));
 }
 
 /// Every group's product is computed, so that the weights are packed once, and then the chosen ones are picked.
@@ -112,7 +123,11 @@ std::optional<ValueId> as_bias(Builder& builder, const Gemm& gemm, ValueId b, Va
 }
 
 Family matrix_operators() {
-  return {{"Det", det}, {"Gemm", gemm}, {"GroupedMatMul", grouped_mat_mul}, {"MatMul", mat_mul}};
+  return {{"Det", det},
+          {"Gemm", gemm},
+          {"GroupedMatMul", grouped_mat_mul},
+          {"MatMul", mat_mul},
+          {"FusedMatMul", fused_mat_mul, microsoft_domain}};
 }
 
 }  // namespace tenon::onnx

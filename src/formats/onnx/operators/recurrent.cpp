@@ -13,6 +13,9 @@ using Cell = op::Recurrent::Cell;
 constexpr ErrorCode invalid = ErrorCode::invalid_model;
 
 enum Input : size_t { sequence, input_weights, state_weights, biases, lengths, first_h, first_c, peepholes };
+// Each is followed by its zero points.
+constexpr size_t input_scales = 8;
+constexpr size_t state_scales = 10;
 
 struct Layer {
   std::vector<op::Recurrent> directions;
@@ -143,7 +146,21 @@ Term join_directions(const Operands& in, bool batch_first) {
   return concatenate(parts, axis);
 }
 
-Translator recurrent(Cell cell) {
+/// DynamicQuantizeLSTM's weights [directions, inputs, rows] as LSTM's. They have a scale and a zero point for each
+/// direction, or for each of its rows.
+ValueId real_weights(Call& call, Input input, size_t scale) {
+  const std::vector<Awaited> inputs{
+      {call.input(input), Need::shape}, {call.float_input(scale), Need::shape}, {call.input(scale + 1), Need::shape}};
+  return defer(call.builder, inputs, {DataType::float32, free_shape(3)}, [](Builder& b, Inputs in) {
+    const Term stored = Term{b, in[0]}.transposed({0, 2, 1}).as(DataType::float32);
+    const auto by_row = [&](ValueId list) {
+      return Term{b, list}.reshaped({stored.size(0), free_dim, 1}).as(DataType::float32);
+    };
+    return ((stored - by_row(in[2])) * by_row(in[1])).id;
+  });
+}
+
+Translator recurrent(Cell cell, bool is_quantized = false) {
   return [=](Call& call) {
     using enum Need;
     const Layer layer = read_layer(call, cell);
@@ -154,7 +171,12 @@ Translator recurrent(Cell cell) {
       needs.insert(needs.end(), {nothing, shape});
       results.push_back(results.back());
     }
-    return compose(call, needs, results, [=](const Operands& in) {
+    std::vector<std::optional<Awaited>> inputs = awaited(call, needs);
+    if (is_quantized) {
+      inputs[input_weights] = {real_weights(call, input_weights, input_scales), shape};
+      inputs[state_weights] = {real_weights(call, state_weights, state_scales), shape};
+    }
+    return compose(call.builder, inputs, results, [=](const Operands& in) {
       std::vector<std::vector<std::optional<Awaited>>> parts(results.size());
       for (int64_t index = 0; index < std::ssize(layer.directions); ++index) {
         auto part = parts.begin();
@@ -175,7 +197,10 @@ Translator recurrent(Cell cell) {
 }  // namespace
 
 Family recurrent_operators() {
-  return {{"GRU", recurrent(Cell::gru)}, {"LSTM", recurrent(Cell::lstm)}, {"RNN", recurrent(Cell::plain)}};
+  return {{"GRU", recurrent(Cell::gru)},
+          {"LSTM", recurrent(Cell::lstm)},
+          {"RNN", recurrent(Cell::plain)},
+          {"DynamicQuantizeLSTM", recurrent(Cell::lstm, true), microsoft_domain}};
 }
 
 }  // namespace tenon::onnx

@@ -20,12 +20,12 @@ constexpr std::array domains{Domain{"", 7, 29}, Domain{microsoft_domain, 1, 1}};
 std::map<OperatorKey, Translation> make_table() {
   std::map<OperatorKey, Translation> table;
   for (const auto family :
-       {activation_operators, attention_operators,   control_flow_operators, convolution_operators,
-        einsum_operators,     elementwise_operators, indexing_operators,     integer_product_operators,
-        loss_operators,       matrix_operators,      movement_operators,     normalization_operators,
-        packing_operators,    pooling_operators,     quantized_operators,    random_operators,
-        recurrent_operators,  reduction_operators,   resize_operators,       sampling_operators,
-        selection_operators,  shape_operators,       signal_operators}) {
+       {activation_operators,      attention_operators,   control_flow_operators, convolution_operators,
+        einsum_operators,          elementwise_operators, fused_layer_operators,  indexing_operators,
+        integer_product_operators, loss_operators,        matrix_operators,       movement_operators,
+        normalization_operators,   packing_operators,     pooling_operators,      quantized_operators,
+        random_operators,          recurrent_operators,   reduction_operators,    resize_operators,
+        sampling_operators,        selection_operators,   shape_operators,        signal_operators}) {
     for (const Translation& entry : family()) table.emplace(OperatorKey{entry.domain, entry.name}, entry);
   }
   return table;

@@ -91,6 +91,7 @@ Family control_flow_operators();
 Family convolution_operators();
 Family einsum_operators();
 Family elementwise_operators();
+Family fused_layer_operators();
 Family indexing_operators();
 Family integer_product_operators();
 Family loss_operators();

@@ -1,6 +1,7 @@
 // Gather and scatter. A step that meets an index out of range leaves the error to `ref`.
 #include <array>
 #include <cstring>
+#include <numeric>
 
 #include "cpu/steps.hpp"
 #include "ref/ref.hpp"
@@ -20,6 +21,12 @@ struct Indices {
     return index < 0 ? index + size : index < size ? index : -1;
   }
 };
+
+// A task's blocks and its positions in each. The tasks share whichever there are more of.
+std::pair<Range, Range> shares_of(int64_t blocks, int64_t positions, int task, int tasks) {
+  if (blocks > positions) return {part_of(blocks, task, tasks), {0, positions}};
+  return {{0, blocks}, part_of(positions, task, tasks)};
+}
 
 struct Gathering {
   int64_t outer;
@@ -47,6 +54,34 @@ struct Gathering {
     }
   }
 };
+
+// Constant indices are checked once. Where they come in runs of neighbours, all of one length, a run is one copy.
+bool add_constant_gather(const Compilation& compilation, const Node& node, const Gathering& gathering, int tasks) {
+  const Constant& constant = compilation.graph.constant(node.inputs[1]);
+  if (!constant || !gathering.is_in_range(constant.bytes().data())) return false;
+  const auto index_at = [&](int64_t position) {
+    return Indices{constant.bytes().data(), gathering.wide}.along(gathering.size, position);
+  };
+  int64_t run = gathering.count;
+  for (int64_t position = 1; position < gathering.count; ++position) {
+    if (index_at(position) != index_at(position - 1) + 1) run = std::gcd(run, position);
+  }
+  std::vector<ptrdiff_t> offsets;
+  for (int64_t position = 0; position < gathering.count; position += run)
+    offsets.push_back(index_at(position) * gathering.unit);
+  compilation.add_tasks(std::span(node.inputs).first(1), node.output(), tasks,
+                        [=, unit = run * gathering.unit, gather = compilation.kernels().gather](
+                            HostProgram::Operands operands, int task) {
+                          const int64_t count = std::ssize(offsets);
+                          const auto [blocks, runs] = shares_of(gathering.outer, count, task, tasks);
+                          for (int64_t block = blocks.begin; block < blocks.end; ++block) {
+                            gather(unit, offsets.data() + runs.begin, runs.size(),
+                                   operands[0] + block * gathering.size * gathering.unit,
+                                   operands[1] + (block * count + runs.begin) * unit);
+                          }
+                        });
+  return true;
+}
 
 // Bytes of the output.
 struct Stretch {
@@ -91,20 +126,18 @@ bool add_gather(const Compilation& compilation, const Node& node) {
   const Gathering gathering{element_count(shape.first(gather->axis)), shape[gather->axis], indices.element_count(),
                             element_count(shape.subspan(gather->axis + 1)) * static_cast<int64_t>(size_of(input.type)),
                             indices.type == DataType::int64};
-  const bool shares_blocks = gathering.outer > gathering.count;
   const int tasks =
       compilation.machine.task_count(static_cast<double>(compilation.graph.info(node.output()).byte_count()) / 8,
                                      std::max(gathering.outer, gathering.count));
+  if (add_constant_gather(compilation, node, gathering, tasks)) return true;
   compilation.program.add_step(node.inputs, node.outputs,
                                [=, &machine = compilation.machine,
                                 reference = ref::make_step(compilation.graph, node)](HostProgram::Operands operands) {
                                  if (!gathering.is_in_range(operands[1])) return reference(operands);
                                  machine.pool.run(tasks, [&](int task) {
-                                   const auto share = [&](int64_t count, bool shared) {
-                                     return shared ? part_of(count, task, tasks) : Range{0, count};
-                                   };
-                                   gathering.copy(machine.kernels.operators, share(gathering.outer, shares_blocks),
-                                                  share(gathering.count, !shares_blocks), operands);
+                                   const auto [blocks, positions] =
+                                       shares_of(gathering.outer, gathering.count, task, tasks);
+                                   gathering.copy(machine.kernels.operators, blocks, positions, operands);
                                  });
                                });
   return true;

@@ -122,6 +122,18 @@ void fixed_point_lstm(Draft& draft) {
     draft.output(result);
 }
 
+/// Overlapping windows at constant indices, as exporters spell out an unfolding.
+void gather_windows(Draft& draft) {
+  const Shape shape{draft.pick({1, 3, 40}), draft.between(8, 40), draft.pick({1, 2, 300})};
+  const int64_t width = draft.between(1, 8);
+  int64_t next = 0;
+  const Tensor indices = tabulate({DataType::int64, {draft.between(1, 9), width}}, [&](int64_t index) {
+    if (index % width == 0) next = draft.between(-shape[1], shape[1] - width);
+    return next++;
+  });
+  draft.output(draft.add(op::Gather{1}, {draft.input(shape), draft.constant(indices)}));
+}
+
 void scatter(Draft& draft) {
   const Shape shape{draft.between(1, 4), draft.between(1, 5), draft.channels()};
   const int64_t axes = draft.between(1, 3);
@@ -227,6 +239,7 @@ std::vector<Family> composite_families() {
       {"norm", norm, {float32}, 60, long_sum, false},
       {"recurrent", recurrent, {float32}, 60, long_sum, false},
       {"fixed_point_lstm", fixed_point_lstm, {int8}, 80, {}, false},
+      {"gather_windows", gather_windows, {float32, int8}, 20, {}, false},
       {"scatter", scatter, {float32, integer}, 30, {}, false},
       {"function_range", function_range, {float32}, 10, {1e-6, 2e-36}, false},
       {"lines", lines, real, 20, {2e-5, 2e-6}, false},

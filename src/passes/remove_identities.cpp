@@ -148,11 +148,28 @@ Simpler absorb_repeated_matrix(Rewriter& graph, const Node& node) {
   return graph.add(node.op, inputs, graph.info(node.output()).element());
 }
 
+/// A slice can share its operand's bytes, and takes part in more rewrites.
+Simpler gather_to_slice(Rewriter& graph, const Node& node) {
+  const Constant& indices = graph.constant(node.inputs[1]);
+  const Shape& shape = graph.info(node.inputs[0]).shape;
+  const Shape& result = graph.info(node.output()).shape;
+  if (!indices || graph.info(node.inputs[1]).element_count() != 1 || !is_fixed(shape) || !is_fixed(result)) return {};
+  const int axis = node.as<op::Gather>()->axis;
+  const int64_t index =
+      graph.info(node.inputs[1]).type == DataType::int64 ? indices.values<int64_t>()[0] : indices.values<int32_t>()[0];
+  if (axis < 0 || index < -shape[axis] || index >= shape[axis]) return {};
+  op::Slice slice{Shape(shape.size(), 0), Shape(shape.size(), 1), shape};
+  slice.starts[axis] = index < 0 ? index + shape[axis] : index;
+  slice.shape[axis] = 1;
+  return graph.add(op::Reshape{result}, {graph.add(slice, {node.inputs[0]})});
+}
+
 Simpler simpler(Rewriter& graph, const Node& node) {
   if (changes_nothing(graph, node)) return node.inputs[0];
   if (node.as<op::Reshape>()) return join_reshapes(graph, node);
   if (node.as<op::Retype>()) return join_retypes(graph, node);
   if (node.as<op::Transpose>()) return join_transposes(graph, node);
+  if (node.as<op::Gather>()) return gather_to_slice(graph, node);
   if (node.as<op::MatMul>()) {
     const Simpler unrepeated = absorb_repeated_matrix(graph, node);
     return unrepeated ? unrepeated : absorb_transpose(graph, node);

@@ -124,6 +124,14 @@ TEST(RemoveIdentities, LeavesRepeatingAMatrixToItsProduct) {
   }
 }
 
+TEST(RemoveIdentities, MakesASliceOfAGatherAtOneConstantIndex) {
+  for (const int64_t index : {-4, -1, 2}) {
+    Network net;
+    const ValueId place = net.constant(Tensor(Shape(), std::vector{index}));
+    EXPECT_TRUE(becomes(net.ending_in({net.add(op::Gather{1}, {net.floats({3, 4, 5}), place})}), "Slice Reshape"));
+  }
+}
+
 TEST(FoldConstants, LeavesABroadcastToItsReader) {
   Network net;
   const ValueId wide = net.add(op::Broadcast{{64, 64}}, {net.weights({64})});

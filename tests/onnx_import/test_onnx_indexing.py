@@ -64,6 +64,13 @@ def test_an_index_out_of_range_is_an_error(operator):
         session.run(network.feeds)
 
 
+@pytest.mark.parametrize("length", [-1, 3])
+def test_a_length_out_of_range_is_an_error(length):
+    network = single("ReverseSequence", np.ones([2, 2], np.float32), np.array([1, length]))
+    with pytest.raises(tenon.Error, match="outside an axis"):
+        load(network.model()).session().run(network.feeds)
+
+
 @seeded(12)
 def test_scans(rng):
     x = tensor(rng, low=0)

@@ -63,6 +63,14 @@ def test_reverse_sequence(dtype):
         check(Node("REVERSE_SEQUENCE", [x, lengths], [x.like()], settings), steps=0)
 
 
+@pytest.mark.parametrize("length", [-1, 3])
+def test_a_length_out_of_range_is_an_error(length):
+    x, lengths = feed(np.ones([2, 2], np.float32)), feed(np.int32([1, length]))
+    node = Node("REVERSE_SEQUENCE", [x, lengths], [x.like()], options("ReverseSequence", seqDim=1))
+    with pytest.raises(tenon.Error, match="outside an axis"):
+        run_tenon(load(describe(node)), [x.data, lengths.data])
+
+
 @pytest.mark.parametrize("dtype", ["float32", "int32", "bool"])
 def test_one_hot(dtype):
     for draw in draws(8):

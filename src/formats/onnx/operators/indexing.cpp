@@ -138,7 +138,9 @@ Results reverse_sequence(Call& call) {
   }
   return compose(call, {shape, shape}, {call.builder.info(call.input(0))}, [=](const Operands& in) {
     const Term x = in[0].moved(static_cast<int>(time_axis), 1);
-    const Term lengths = in[1].reshaped({x.size(0), 1, 1});
+    const Term given = in[1].reshaped({x.size(0), 1, 1});
+    // A negative length becomes one that is too long, which the gather reports.
+    const Term lengths = where(given < 0, given.number(static_cast<double>(x.size(1) + 1)), given);
     const Term steps = counting(in.builder, x.size(1), 1);
     const Term sources = where(steps < lengths, lengths - steps - 1, steps);
     return x.then(op::GatherNd{1}, sources).moved(1, static_cast<int>(time_axis));

@@ -65,7 +65,10 @@ Values reverse_sequences(const Call& call) {
   const std::vector axes = formats::resolve_axes(std::array{call.integer("seq_dim"), call.integer("batch_dim")}, rank);
   Shape along_batch(rank, 1);
   along_batch[axes[1]] = shape[axes[1]];
-  const ValueId lengths = reshaped(builder, builder.convert(call.inputs[1], {DataType::int64}), along_batch);
+  const ValueId given = reshaped(builder, builder.convert(call.inputs[1], {DataType::int64}), along_batch);
+  // A negative length becomes one that is too long, which the gather reports.
+  const ValueId too_long = builder.scalar(static_cast<double>(shape[axes[0]] + 1), DataType::int64);
+  const ValueId lengths = builder.add(op::Select{}, {combine_with(builder, Binary::less, given, 0), too_long, given});
   const ValueId steps = positions_along(builder, shape[axes[0]], axes[0], rank);
   const ValueId mirrored = combine(builder, Binary::sub, combine_with(builder, Binary::sub, lengths, 1), steps);
   const ValueId sources = builder.add(op::Select{}, {combine(builder, Binary::less, steps, lengths), mirrored, steps});

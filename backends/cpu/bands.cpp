@@ -79,7 +79,8 @@ bool is_worth_swapping(std::span<const Layer* const> layers) {
   const auto can_swap = [](const Layer* layer) {
     const auto* pool = layer->node->as<op::Pool>();
     return (layer->is_channelwise() || layer->taps() == 1) && !layer->residual &&
-           !layer->node->as<op::ConvTranspose>() && (pool == nullptr || pool->function == op::Pool::Function::max) &&
+           !layer->node->as<op::ConvTranspose>() && !layer->is_zone &&
+           (pool == nullptr || pool->function == op::Pool::Function::max) &&
            std::max(layer->input_strides.picture, layer->output_strides.picture) < int64_t{1} << 28;
   };
   const Layer& last = *layers.back();
@@ -131,7 +132,7 @@ std::optional<ValueId> Chain::overwritable() const {
     return layer.rows.span(1) > layer.rows.pad && layer.rows.output == layer.rows.input &&
            (!layer.residual || layer.residual->value != first.input());
   };
-  const bool trails_input = tasks == 1 && !first.swapped && !layers.front().reads_in_place &&
+  const bool trails_input = tasks == 1 && !first.swapped && !first.is_phase() && !layers.front().reads_in_place &&
                             std::ranges::all_of(layers, reads_ahead) &&
                             last.output_strides.row == first.input_strides.row;
   return trails_input ? std::optional(first.input()) : std::nullopt;

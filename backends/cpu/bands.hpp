@@ -32,7 +32,7 @@ struct BandedLayer {
 
 /// Layers of which each feeds only the next, so that the tensors between them never exist whole.
 struct Chain {
-  static constexpr size_t most_layers = 8;
+  static constexpr size_t most_layers = 6;
 
   std::vector<BandedLayer> layers;
   int tasks = 1;

@@ -38,31 +38,40 @@ PackedChannels pack_pool(const Graph& graph, const Layer& layer, const ProductLa
           .pixel_scales = is_max ? std::vector<float>() : average_scales(graph, layer, pool)};
 }
 
-PackedChannels pack_product(const Graph& graph, const Layer& layer, const ProductLayout& layout,
-                            const PackedWeights& weights, int32_t input_offset) {
+PackedChannels pack_real_product(const Graph& graph, const Layer& layer, const ProductLayout& layout) {
   const Node& node = *layer.node;
   // Winograd's products leave the bias to the transform after them.
-  const std::vector<int64_t> biases = layer.is_winograd() ? std::vector<int64_t>() : integer_biases(graph, node);
-  const auto bias_bits = [&](int channel) { return biases.empty() ? 0 : static_cast<int32_t>(biases[channel]); };
-  const Quantization& of_weights = graph.info(node.inputs[1]).quantization;
-  if (layer.mac == Mac::dense_rescaled_pairs) {
-    return {.initial = layout.by_lane<int32_t>([](int) { return 0; }),
-            .scales = layout.by_lane<float>([&](int channel) { return of_weights.scale(channel); }),
-            .biases = layout.by_lane<float>([&](int channel) { return std::bit_cast<float>(bias_bits(channel)); }),
-            .pixel_scales = {}};
-  }
+  const std::span<const float> biases = node.inputs.size() > 2 && !layer.is_winograd()
+                                            ? graph.constant(node.inputs[2]).values<float>()
+                                            : std::span<const float>();
+  const auto bias = [&](int channel) { return biases.empty() ? 0 : biases[channel]; };
   PackedChannels packed;
-  if (layer.mac == Mac::dense_bytes) {
-    packed.initial =
-        layout.by_lane<int32_t>([&](int channel) { return bias_bits(channel) - input_offset * weights.sums[channel]; });
-  } else {
-    packed.initial = layout.by_lane<int32_t>(bias_bits);
+  packed.initial = layout.by_lane<int32_t>(
+      [&](int channel) { return layer.is_rescaled() ? 0 : std::bit_cast<int32_t>(bias(channel)); });
+  if (layer.is_rescaled()) {
+    const Quantization& of_weights = graph.info(node.inputs[1]).quantization;
+    packed.scales = layout.by_lane<float>([&](int channel) { return of_weights.scale(channel); });
+    packed.biases = layout.by_lane<float>(bias);
   }
-  if (const Quantization& input = graph.info(layer.input()).quantization) {
-    const float output_scale = graph.info(node.output()).quantization.scale();
-    packed.scales = layout.by_lane<float>(
-        [&](int channel) { return product_multiplier(input.scale(), of_weights.scale(channel), output_scale); });
-  }
+  return packed;
+}
+
+PackedChannels pack_quantized_product(const Graph& graph, const Layer& layer, const ProductLayout& layout,
+                                      const PackedWeights& weights, int32_t input_offset) {
+  const Node& node = *layer.node;
+  const std::vector<int64_t> biases = integer_biases(graph, node);
+  const std::vector<int64_t> runs = weights.sums.empty() ? std::vector<int64_t>() : runs_in_use(layer, layout);
+  PackedChannels packed;
+  packed.initial = layout.by_lane<int32_t>([&](int channel) {
+    int64_t initial = biases.empty() ? 0 : biases[channel];
+    for (const int64_t run : runs) initial -= int64_t{input_offset} * weights.sums[channel * layout.weight_runs + run];
+    return static_cast<int32_t>(initial);
+  });
+  const Quantization& of_weights = graph.info(node.inputs[1]).quantization;
+  const float input_scale = graph.info(layer.input()).quantization.scale();
+  const float output_scale = graph.info(node.output()).quantization.scale();
+  packed.scales = layout.by_lane<float>(
+      [&](int channel) { return product_multiplier(input_scale, of_weights.scale(channel), output_scale); });
   return packed;
 }
 
@@ -70,8 +79,9 @@ PackedChannels pack_product(const Graph& graph, const Layer& layer, const Produc
 
 PackedChannels pack_channels(const Graph& graph, const Layer& layer, const ProductLayout& layout,
                              const PackedWeights& weights, int32_t input_offset) {
-  const auto* pool = layer.node->as<op::Pool>();
-  return pool ? pack_pool(graph, layer, layout, *pool) : pack_product(graph, layer, layout, weights, input_offset);
+  if (const auto* pool = layer.node->as<op::Pool>()) return pack_pool(graph, layer, layout, *pool);
+  if (!graph.info(layer.input()).quantization) return pack_real_product(graph, layer, layout);
+  return pack_quantized_product(graph, layer, layout, weights, input_offset);
 }
 
 }  // namespace tenon::cpu

@@ -32,21 +32,10 @@ double weight_bound(const Layer& layer, const Graph& graph, bool measured) {
   return static_cast<double>(std::ranges::max(sums));
 }
 
-// Whether each sum fits in 32 bits, before it is scaled and after.
 bool has_exact_sums(const Layer& layer, const Graph& graph) {
-  const Node& node = *layer.node;
-  const TensorInfo& input = graph.info(layer.input());
-  double scale = input.quantization.scale() / graph.info(node.output()).quantization.scale();
-  if (node.inputs.size() > 1) scale *= std::ranges::max(graph.info(node.inputs[1]).quantization.scales());
-  double largest_bias = 0;
-  for (const int64_t bias : integer_biases(graph, node))
-    largest_bias = std::max(largest_bias, std::abs(static_cast<double>(bias)));
-  const auto fits = [&](bool measured) {
-    const double largest_sum =
-        weight_bound(layer, graph, measured) * (size_of(input.type) == 1 ? 255 : 32768) + largest_bias;
-    return largest_sum < 0x1p31 && largest_sum * scale < 0x1p30;
-  };
-  return fits(false) || fits(true);
+  const double input_reach = size_of(graph.info(layer.input()).type) == 1 ? 255 : 32768;
+  return sums_fit(graph, *layer.node, weight_bound(layer, graph, false) * input_reach) ||
+         sums_fit(graph, *layer.node, weight_bound(layer, graph, true) * input_reach);
 }
 
 }  // namespace
@@ -86,6 +75,15 @@ std::vector<int64_t> integer_biases(const Graph& graph, const Node& node) {
   const auto widened = [](auto values) { return std::vector<int64_t>(values.begin(), values.end()); };
   return size_of(graph.info(node.inputs[2]).type) == 4 ? widened(biases.values<int32_t>())
                                                        : widened(biases.values<int64_t>());
+}
+
+bool sums_fit(const Graph& graph, const Node& node, double reach) {
+  double scale = graph.info(node.inputs[0]).quantization.scale() / graph.info(node.output()).quantization.scale();
+  if (node.inputs.size() > 1) scale *= std::ranges::max(graph.info(node.inputs[1]).quantization.scales());
+  double largest_bias = 0;
+  for (const int64_t bias : integer_biases(graph, node))
+    largest_bias = std::max(largest_bias, std::abs(static_cast<double>(bias)));
+  return reach + largest_bias < 0x1p31 && (reach + largest_bias) * scale < 0x1p30;
 }
 
 Encoding operand_encoding(const Graph& graph, const Layer& layer, const Kernels& kernels) {

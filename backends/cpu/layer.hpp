@@ -11,8 +11,11 @@
 
 namespace tenon::cpu {
 
+/// The part of a node's outputs and taps that a layer has along one axis.
+///
 /// Every `step`-th output of a transposed convolution, from `start` on, is an ordinary convolution by every `step`-th
-/// tap, from `first_tap` back.
+/// tap, from `first_tap` back. A *zone* of a convolution is adjacent outputs for which the same taps, from `first_tap`
+/// on, miss the padding.
 struct Phase {
   int64_t start = 0;
   int64_t step = 1;
@@ -77,6 +80,7 @@ struct Layer {
   int64_t output_channels = 0;
   int64_t groups = 1;    ///< 1 for a channelwise layer too
   bool swapped = false;  ///< `rows` are the picture's columns, and the other way round
+  bool is_zone = false;
   ImageStrides input_strides = {};
   ImageStrides output_strides = {};
   int64_t output_offset = 0;
@@ -87,19 +91,22 @@ struct Layer {
 
   ValueId input() const { return node->inputs[0]; }
   ValueId output() const { return last_node->output(); }
-  bool is_channelwise() const { return mac >= Mac::channelwise_real; }
+  bool is_channelwise() const { return mac >= first_channelwise_mac; }
   bool is_dot() const { return mac == Mac::dot_real || mac == Mac::dot_pairs; }
   bool is_sliding() const { return mac == Mac::sliding_real || mac == Mac::sliding_pairs; }
   bool is_rescaled() const { return mac == Mac::dense_rescaled_pairs; }
   bool is_pointwise() const { return rows.is_pointwise() && columns.is_pointwise(); }
-  bool is_phase() const { return rows.phase.step > 1 || columns.phase.step > 1; }
+  bool is_phase() const { return is_zone || rows.phase.step > 1 || columns.phase.step > 1; }
+  bool is_maximum() const { return mac == Mac::maximum_real || mac == Mac::maximum_pairs; }
   bool is_winograd() const { return rows.tile > 1; }
   int64_t taps() const { return rows.kernel * columns.kernel; }
+  /// Zones share the whole kernel's weights.
+  int64_t packed_taps() const { return is_zone ? rows.phase.all_taps * columns.phase.all_taps : taps(); }
   /// Input channels that each output channel reads.
   int64_t depth() const { return is_channelwise() ? 1 : input_channels / groups; }
 };
 
-/// The layer that starts at `node`, or one for each phase of a transposed convolution; none if the product kernels
+/// The layer that starts at `node`, or one for each of its phases or zones; none if the product kernels
 /// cannot run the node exactly. Marks the nodes that they absorb.
 std::vector<Layer> match_layers(const Graph& graph, const Node& node, const Kernels& kernels, Consumers& consumers);
 
@@ -111,8 +118,12 @@ void absorb_epilogue(Layer& layer, const Graph& graph, const Consumers& consumer
 /// Whether quantized weights, less their zero point, are int8s.
 bool fits_int8(const TensorInfo& weights);
 
-/// A product's biases, or the bits of float32 ones.
+/// A quantized product's biases.
 std::vector<int64_t> integer_biases(const Graph& graph, const Node& node);
+
+/// Whether a quantized product's sums fit in 32 bits, before they are scaled and after, if their terms can add up to
+/// `reach` at most.
+bool sums_fit(const Graph& graph, const Node& node, double reach);
 
 /// How the layer's kernel wants its input.
 Encoding operand_encoding(const Graph& graph, const Layer& layer, const Kernels& kernels);

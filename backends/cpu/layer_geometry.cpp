@@ -4,6 +4,8 @@
 namespace tenon::cpu {
 namespace {
 
+constexpr size_t most_zones = 9;  // along one axis
+
 struct Axis {
   int64_t input;
   int64_t output;
@@ -16,6 +18,33 @@ struct Axis {
 std::vector<Extent> gathering(const Axis& axis) {
   return {
       {axis.input, axis.output, axis.kernel, axis.stride, axis.dilation, axis.pad, 1, {.all_outputs = axis.output}}};
+}
+
+// None if some output reads nothing but padding.
+std::vector<Extent> zoning(const Axis& axis) {
+  std::vector<Extent> zones;
+  for (int64_t start = 0, end = 0; start < axis.output; start = end) {
+    const int64_t origin = start * axis.stride - axis.pad;
+    const int64_t first = origin < 0 ? divide_up(-origin, axis.dilation) : 0;
+    const int64_t last =
+        origin < axis.input ? std::min(axis.kernel - 1, (axis.input - 1 - origin) / axis.dilation) : -1;
+    if (first > last || zones.size() == most_zones) return {};
+    // It ends where its last tap leaves the picture, or the one before its first comes in.
+    int64_t count = (axis.input - 1 - origin - last * axis.dilation) / axis.stride + 1;
+    if (first > 0) count = std::min(count, divide_up(-origin - (first - 1) * axis.dilation, axis.stride));
+    end = std::min(start + count, axis.output);
+    zones.push_back({.input = axis.input,
+                     .output = end - start,
+                     .kernel = last - first + 1,
+                     .stride = axis.stride,
+                     .dilation = axis.dilation,
+                     .phase = {.start = start,
+                               .first_tap = first,
+                               .skip = origin + first * axis.dilation,
+                               .all_outputs = axis.output,
+                               .all_taps = axis.kernel}});
+  }
+  return zones;
 }
 
 // None if some phase would have no taps, or unevenly spaced ones.
@@ -63,6 +92,26 @@ std::vector<Layer> slide(Layer layer, const Shape& input, const Shape& output, s
   return layers;
 }
 
+// Zones leave out the products with padding, but each fetches its weights anew and none can join a chain.
+std::vector<Layer> convolve(const Layer& layer, const Shape& input, const Shape& output,
+                            std::span<const int64_t> kernel, const Window& window) {
+  std::vector<Layer> whole = slide(layer, input, output, kernel, window, gathering);
+  const auto is_much_padded = [](const Extent& extent) { return 4 * extent.padded_input() >= 5 * extent.input; };
+  if (whole.empty() || (!is_much_padded(whole[0].rows) && !is_much_padded(whole[0].columns))) return whole;
+  std::vector<Layer> zones = slide(layer, input, output, kernel, window, zoning);
+  const auto pixels = [](const Layer& part) { return static_cast<double>(part.rows.output * part.columns.output); };
+  const auto products = [&](const Layer& part) { return (pixels(part) + 8) * static_cast<double>(part.taps()); };
+  double zoned_products = 0;
+  for (Layer& zone : zones) {
+    zone.is_zone = true;
+    zoned_products += products(zone);
+  }
+  // A depthwise window that slides is so quick that only a buffer many times the picture's size outweighs it.
+  const bool is_dilated = std::ranges::max(window.dilations) > 4;
+  const double share = layer.depth() == 1 && !is_dilated ? 0.4 : 0.8;
+  return !zones.empty() && zoned_products < share * products(whole[0]) ? zones : whole;
+}
+
 std::vector<Layer> read_windows(const Graph& graph, const Node& node) {
   const Shape& input = graph.info(node.inputs[0]).shape;
   const Shape& output = graph.info(node.output()).shape;
@@ -73,7 +122,7 @@ std::vector<Layer> read_windows(const Graph& graph, const Node& node) {
   const std::span<const int64_t> kernel = std::span(weights).subspan(1, weights.size() - 2);
   if (const auto* conv = node.as<op::Conv>()) {
     layer.groups = conv->groups;
-    return slide(layer, input, output, kernel, conv->window, gathering);
+    return convolve(layer, input, output, kernel, conv->window);
   }
   if (const auto* conv = node.as<op::ConvTranspose>()) {
     layer.groups = conv->groups;

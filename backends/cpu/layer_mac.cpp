@@ -1,4 +1,5 @@
-// Which multiply-accumulate step suits a layer. The picture's size has no say, so that one packing serves every size.
+// Which multiply-accumulate step suits a layer. The picture's size has next to no say, so that a packing serves every
+// size.
 #include "cpu/layer.hpp"
 #include "cpu/product_layout.hpp"
 
@@ -9,14 +10,14 @@ bool can_slide(const Layer& layer, bool quantized) {
   const Extent& along = layer.columns;
   const bool has_kernel =
       along.kernel == 3 || along.kernel == 5 || (along.kernel == 7 && along.stride == 1 && !quantized);
-  return has_kernel && layer.rows.kernel == along.kernel && !layer.node->as<op::ConvTranspose>() &&
+  return has_kernel && layer.rows.kernel == along.kernel && layer.node->as<op::Conv>() && !layer.is_zone &&
          (along.stride == 1 || (along.stride == 2 && along.dilation == 1));
 }
 
 // `per_lane` terms go into each lane in one step: of a dot, and of the dense step that it would replace.
 bool prefers_dots(const Layer& layer, int lanes, int dot_per_lane, int dense_per_lane) {
   const int64_t run = adjacent_taps(layer) * layer.depth();
-  const int64_t runs = layer.taps() / adjacent_taps(layer);
+  const int64_t runs = layer.packed_taps() / adjacent_taps(layer);
   const int64_t channels = layer.output_channels / layer.groups;
   const int64_t terms = int64_t{lanes} * dot_per_lane;
   constexpr int64_t steps_to_add_lanes = 8;
@@ -24,11 +25,11 @@ bool prefers_dots(const Layer& layer, int lanes, int dot_per_lane, int dense_per
          channels * (runs * divide_up(run, terms) + steps_to_add_lanes) < runs * divide_up(run, dense_per_lane);
 }
 
-// Rounding each pixel's input to int16 pays if it then meets enough weights. A deep sum would leave it too few bits.
+// Rounding each pixel's input to int16 pays if it then meets enough weights.
 bool prefers_rescaling(const Layer& layer) {
   const int64_t depth = layer.input_channels;
-  return layer.is_pointwise() && layer.groups == 1 && std::min(depth, layer.output_channels) >= 32 &&
-         depth * layer.output_channels >= 4096 && depth <= 8192;
+  return layer.is_pointwise() && !layer.is_zone && layer.groups == 1 && std::min(depth, layer.output_channels) >= 32 &&
+         depth * layer.output_channels >= 4096 && depth <= most_rounded_columns;
 }
 
 }  // namespace

@@ -1,10 +1,7 @@
 // A MatMul that is no layer, since its second operand is batched, not constant, or not worth packing.
-#include <cstdlib>
-
 #include "cpu/encoding.hpp"
 #include "cpu/matrix_product.hpp"
 #include "cpu/steps.hpp"
-#include "tenon/graph/integer_rules.hpp"
 
 namespace tenon::cpu {
 namespace {
@@ -76,13 +73,7 @@ bool has_product_kernel(const Graph& graph, const Node& node) {
   if (!output.quantization) return !b.quantization;
   const std::span<const int32_t> zero_points = b.quantization.zero_points();
   if (std::ranges::min(zero_points) != std::ranges::max(zero_points)) return false;
-  double largest_bias = 0;
-  for (const int64_t bias : integer_biases(graph, node))
-    largest_bias = std::max(largest_bias, std::abs(static_cast<double>(bias)));
-  const double largest_sum = static_cast<double>(a.shape.back()) * 255 * 255 + largest_bias;
-  const float scale = product_multiplier(a.quantization.scale(), std::ranges::max(b.quantization.scales()),
-                                         output.quantization.scale());
-  return largest_sum < 0x1p31 && largest_sum * scale < 0x1p30;
+  return sums_fit(graph, node, static_cast<double>(a.shape.back()) * 255 * 255);
 }
 
 }  // namespace

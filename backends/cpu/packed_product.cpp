@@ -30,6 +30,10 @@ std::shared_ptr<const PackedWeights> weights_of(const Graph& graph, const Layer&
   return machine.weights.get(graph.constant(layer.node->inputs[1]), std::move(format), pack);
 }
 
+int32_t input_offset(const BandedLayer& banded, int64_t row, int64_t column) {
+  return static_cast<int32_t>(row * banded.row_stride + column * banded.pixel_stride);
+}
+
 // It slides along the picture's rows, so that the order of the taps does not depend on whether the axes are swapped.
 Slide slide_of(const BandedLayer& banded) {
   const Layer& layer = banded.layer;
@@ -68,9 +72,11 @@ PackedProduct::PackedProduct(const Graph& graph, const BandedLayer& banded, cons
       kernel_(machine.kernels.products[static_cast<int>(banded.layer.mac)]) {
   const Layer& layer = banded.layer;
   place_pixels(banded, destination);
+  place_segments(banded);
   product_ = {.input_pixels = input_pixels_.data(),
               .output_pixels = output_pixels_.data(),
               .segments = segments_.data(),
+              .skipped_steps = skipped_steps_.empty() ? nullptr : skipped_steps_.data(),
               .segment_count = static_cast<int>(segments_.size()),
               .segment_steps = static_cast<int>(layout_.segment_steps),
               .last_step_overlap = static_cast<int>(
@@ -88,28 +94,37 @@ PackedProduct::PackedProduct(const Graph& graph, const BandedLayer& banded, cons
 void PackedProduct::place_pixels(const BandedLayer& banded, const Destination& destination) {
   const Extent& rows = banded.layer.rows;
   const Extent& columns = banded.layer.columns;
-  const auto input_offset = [&](int64_t row, int64_t column) {
-    return static_cast<int32_t>(row * banded.row_stride + column * banded.pixel_stride);
-  };
   input_pixels_.reserve(banded.band_rows * columns.output);
   output_pixels_.reserve(banded.band_rows * columns.output);
   for (int64_t row = 0; row < banded.band_rows; ++row) {
     for (int64_t column = 0; column < columns.output; ++column) {
-      input_pixels_.push_back(input_offset(row * rows.stride, column * columns.stride));
+      input_pixels_.push_back(input_offset(banded, row * rows.stride, column * columns.stride));
       output_pixels_.push_back(static_cast<int32_t>(row * destination.row_stride + column * destination.pixel_stride));
     }
   }
+}
+
+void PackedProduct::place_segments(const BandedLayer& banded) {
+  const Extent& rows = banded.layer.rows;
+  const Extent& columns = banded.layer.columns;
+  // A tap that is taken twice changes no maximum, and has a weight of zero in a sum.
+  const bool takes_pairs = banded.layer.is_channelwise() && layout_.interleaves;
   const std::vector<int64_t> order = banded.layer.is_sliding() ? sliding_order(rows.kernel) : std::vector<int64_t>();
   for (int64_t index = 0; index < banded.layer.taps(); index += layout_.taps_per_segment) {
     const int64_t tap = order.empty() ? index : order[index];
     const int64_t row = banded.layer.swapped ? tap % rows.kernel : tap / columns.kernel;
     const int64_t column = banded.layer.swapped ? tap / rows.kernel : tap % columns.kernel;
     segments_.push_back(
-        input_offset(rows.phase.skip + row * rows.dilation, columns.phase.skip + column * columns.dilation));
+        input_offset(banded, rows.phase.skip + row * rows.dilation, columns.phase.skip + column * columns.dilation));
+    if (takes_pairs && banded.layer.is_zone) segments_.push_back(segments_.back());
   }
-  // A tap that is taken twice changes no maximum, and has a weight of zero in a sum.
-  if (banded.layer.is_channelwise() && layout_.interleaves && segments_.size() % 2 == 1)
-    segments_.push_back(segments_.back());
+  if (takes_pairs && segments_.size() % 2 == 1) segments_.push_back(segments_.back());
+  if (!banded.layer.is_zone) return;
+  int64_t next = 0;
+  for (const int64_t run : runs_in_use(banded.layer, layout_)) {
+    skipped_steps_.push_back(static_cast<int32_t>((run - next) * layout_.segment_steps));
+    next = run + 1;
+  }
 }
 
 Range PackedProduct::channels_of(Range panels) const {

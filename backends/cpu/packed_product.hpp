@@ -37,6 +37,7 @@ class PackedProduct {
 
  private:
   void place_pixels(const BandedLayer& banded, const Destination& destination);
+  void place_segments(const BandedLayer& banded);
 
   int64_t width_;
   ProductLayout layout_;
@@ -45,6 +46,7 @@ class PackedProduct {
   std::vector<int32_t> input_pixels_;
   std::vector<int32_t> output_pixels_;
   std::vector<int32_t> segments_;
+  std::vector<int32_t> skipped_steps_;
   Product product_;
   void (*kernel_)(const Product&, const Band&);
 };

@@ -78,7 +78,7 @@ class Packer {
 
   template <class Stored>
   PackedWeights pack(Matrix<Stored> matrix, const Quantization& quantization) && {
-    if (layer_.mac == Mac::dense_bytes) packed_.sums.resize(layer_.output_channels);
+    if (layer_.mac == Mac::dense_bytes) packed_.sums.resize(layer_.output_channels * layout_.weight_runs);
     layout_.weight_size == 1 ? pack_through_rows<int8_t>(matrix, quantization)
                              : pack_through_rows<int16_t>(matrix, quantization);
     return std::move(packed_);
@@ -116,7 +116,8 @@ class Packer {
         for (const Piece& piece : pieces)
           convert(terms + piece.from * matrix.term_stride, matrix.term_stride, piece.length, zero_point,
                   row + piece.to);
-        if (!packed_.sums.empty()) packed_.sums[channel] = sum_of(row, length);
+        for (int64_t run = 0, runs = layout_.weight_runs; !packed_.sums.empty() && run < runs; ++run)
+          packed_.sums[channel * runs + run] = sum_of(row + run * (length / runs), length / runs);
       }
       transpose(Matrix<Weight>{rows.data(), length, 1}, panel);
     }
@@ -179,7 +180,7 @@ PackedWeights pack_stored(std::span<const Stored> values, const TensorInfo& info
 
 PackedWeights pack_weights(const Graph& graph, const Layer& layer, const ProductLayout& layout,
                            const Kernels& kernels) {
-  if (layer.mac >= Mac::maximum_real) return {allocate_bytes(0)};
+  if (layer.is_maximum()) return {allocate_bytes(0)};
   Packer packer(layer, layout, kernels);
   const bool is_real = layout.weight_size == 4;
   if (layer.node->as<op::Pool>()) {

@@ -10,7 +10,7 @@ namespace tenon::cpu {
 
 struct PackedWeights {
   std::shared_ptr<std::byte> bytes;
-  std::vector<int32_t> sums = {};  ///< of each channel's weights, for `dense_bytes`
+  std::vector<int32_t> sums = {};  ///< of each run of each channel's weights, for `dense_bytes`
 };
 
 /// An average pool's weights are ones, and a max pool has none.

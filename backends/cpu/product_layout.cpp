@@ -1,5 +1,7 @@
 #include "cpu/product_layout.hpp"
 
+#include <numeric>
+
 namespace tenon::cpu {
 namespace {
 
@@ -29,7 +31,7 @@ StepShape step_shape(Mac mac, const Kernels& kernels) {
 }  // namespace
 
 int64_t adjacent_taps(const Layer& layer) {
-  if (layer.is_channelwise() || layer.groups > 1) return 1;
+  if (layer.is_channelwise() || layer.groups > 1 || layer.is_zone) return 1;
   if (layer.columns.padded_input() == 1) return layer.rows.dilation == 1 ? layer.rows.kernel : 1;
   return layer.columns.dilation == 1 ? layer.columns.kernel : 1;
 }
@@ -46,6 +48,18 @@ std::vector<int64_t> sliding_order(int64_t size) {
   return taps;
 }
 
+std::vector<int64_t> runs_in_use(const Layer& layer, const ProductLayout& layout) {
+  std::vector<int64_t> runs(layer.is_zone ? layer.taps() : layout.weight_runs);
+  std::iota(runs.begin(), runs.end(), 0);
+  if (!layer.is_zone) return runs;
+  const Phase& columns = layer.columns.phase;
+  for (int64_t& run : runs) {
+    run = (layer.rows.phase.first_tap + run / layer.columns.kernel) * columns.all_taps + columns.first_tap +
+          run % layer.columns.kernel;
+  }
+  return runs;
+}
+
 ProductLayout::ProductLayout(const Layer& layer, const Kernels& kernels)
     : lanes(kernels.lanes), is_dot(layer.is_dot()), taps_per_segment(adjacent_taps(layer)) {
   const StepShape step = step_shape(layer.mac, kernels);
@@ -54,8 +68,8 @@ ProductLayout::ProductLayout(const Layer& layer, const Kernels& kernels)
   weight_size = step.weight_size;
   interleaves = step.input_size < 4 && layer.mac != Mac::dense_rescaled_pairs;
   segment_steps = divide_up(taps_per_segment * layer.depth(), step.weights);
-  weight_runs = layer.is_channelwise() ? 1 : layer.taps() / taps_per_segment;
-  run_length = layer.taps() * layer.depth() / weight_runs;
+  weight_runs = layer.is_channelwise() && !layer.is_zone ? 1 : layer.packed_taps() / taps_per_segment;
+  run_length = layer.packed_taps() * layer.depth() / weight_runs;
   add_panels(layer, step.input_size);
 }
 

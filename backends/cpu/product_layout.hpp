@@ -58,4 +58,7 @@ struct ProductLayout {
   void add_panels(const Layer& layer, int input_size);
 };
 
+/// Which of the runs of weights the layer reads, in order: all, unless it is a zone.
+std::vector<int64_t> runs_in_use(const Layer& layer, const ProductLayout& layout);
+
 }  // namespace tenon::cpu

@@ -7,9 +7,6 @@
 namespace tenon::cpu {
 namespace {
 
-constexpr size_t longest_chain = 6;
-static_assert(longest_chain <= Chain::most_layers);
-
 // What a chain's time is multiplied by if it goes over the memory budget by this share of it. Going over is
 // allowed so that a large layer with no byte to spare still gets its threads.
 double over_budget_penalty(double share) { return 1.6 + 40 * share; }
@@ -35,7 +32,7 @@ class Scheduler {
     std::vector<Prefix> best(run.size() + 1);
     best[0].last.cost = 0;
     for (size_t end = 1; end <= run.size(); ++end) {
-      for (size_t start = end - std::min(end, longest_chain); start < end; ++start) {
+      for (size_t start = end - std::min(end, Chain::most_layers); start < end; ++start) {
         link(graph_, run.subspan(start, end - start), machine_.kernels, trial_);
         Choice choice = best_choice();
         choice.cost += best[start].last.cost;

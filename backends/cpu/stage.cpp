@@ -10,8 +10,8 @@
 namespace tenon::cpu {
 namespace {
 
-PackedProduct pack_product(const Graph& graph, const BandedLayer& banded, const Destination& destination,
-                           Machine& machine) {
+PackedProduct product_of(const Graph& graph, const BandedLayer& banded, const Destination& destination,
+                         Machine& machine) {
   const Layer& layer = banded.layer;
   if (layer.is_rescaled()) {
     BandedLayer rounded = banded;
@@ -32,7 +32,7 @@ Stage::Stage(const Graph& graph, const BandedLayer& banded, const Destination& d
     : kernels_(machine.kernels),
       banded_(banded),
       destination_(destination),
-      product_(pack_product(graph, banded, destination, machine)) {
+      product_(product_of(graph, banded, destination, machine)) {
   banded_.layer.node = banded_.layer.last_node = nullptr;
   const Layer& layer = banded.layer;
   if (!layer.is_winograd()) return;
@@ -98,11 +98,9 @@ void Stage::run_rescaled(Range rows, Range panels, const Memory& memory) const {
   const int64_t depth = banded_.layer.input_channels;
   const int64_t width = banded_.layer.columns.output;
   const int64_t pixel_bytes = banded_.rounded_pixel_bytes();
-  // As fine as int16 allows, and as a sum in 32 bits does.
-  const auto reach = static_cast<float>(std::min<int64_t>(32767, ((int64_t{1} << 24) - 1) / depth));
   auto* const scales = reinterpret_cast<float*>(memory.scratch + banded_.band_rows * width * pixel_bytes);
   for (int64_t row = 0; row < rows.size(); ++row) {
-    kernels_.round_rows(reach, {width, depth}, memory.input + row * banded_.row_stride, banded_.pixel_stride,
+    kernels_.round_rows({width, depth}, memory.input + row * banded_.row_stride, banded_.pixel_stride,
                         memory.scratch + row * width * pixel_bytes, pixel_bytes, scales + row * width);
   }
   product_.run(rows, panels, memory.scratch, memory.residual, memory.output, scales);

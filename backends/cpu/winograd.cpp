@@ -42,12 +42,12 @@ int64_t winograd_tile(const Layer& layer, int lanes) {
   const auto* conv = layer.node->as<op::Conv>();
   const bool is_wide = std::min(layer.input_channels, layer.output_channels) >= std::max(lanes, 8) &&
                        layer.input_channels * layer.output_channels >= 128;
-  if (layer.mac != Mac::dense_real || conv == nullptr || conv->direct || layer.groups != 1 || !is_wide ||
-      !fits(layer.rows) || !fits(layer.columns)) {
+  if (layer.mac != Mac::dense_real || conv == nullptr || conv->direct || layer.is_zone || layer.groups != 1 ||
+      !is_wide || !fits(layer.rows) || !fits(layer.columns)) {
     return 1;
   }
   // Larger tiles quadruple the weights, and fetching very many takes longer than the products that they save.
-  // The picture's size has no say, so that one packing serves a model at every size.
+  // The picture's size has no say in this, so that one packing serves a model at every size.
   return layer.input_channels * layer.output_channels <= 256 * 256 ? 4 : 2;
 }
 

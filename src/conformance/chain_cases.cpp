@@ -152,6 +152,21 @@ void square_depthwise(Draft& draft) {
   draft.output(draft.one_in(2) ? x : add_pointwise(draft, x, draft.between(1, 9)));
 }
 
+/// So much padding that many taps meet nothing else.
+void padded_conv(Draft& draft) {
+  draft.avoid_extremes();
+  const int64_t longest = draft.pick({2, 20, 30});
+  const int64_t rank = draft.pick({1, 2, 2});
+  Shape shape{draft.pick({1, 2})};
+  for (int64_t axis = 0; axis < rank; ++axis) shape.push_back(draft.between((longest + 1) / 2, longest));
+  shape.push_back(draft.pick({3, 8, 16, 21, 40}));
+  const ValueId x = draft.input(shape);
+  Sliding sliding = regular_sliding(draft, shape, draft.pick({2, 3, 3, 5}), draft.pick({1, 1, 2}));
+  for (int64_t axis = 0; axis < rank; ++axis) sliding.window.dilations.push_back(draft.between(1, longest + 2));
+  add_epilogue(draft, draft.one_in(3) ? add_depthwise(draft, x, sliding)
+                                      : add_conv(draft, x, sliding, draft.pick({1, 3, 8, 16, 37})));
+}
+
 void bottleneck(Draft& draft) {
   const ValueId y = add_bottleneck(draft, small_picture(draft));
   draft.output(draft.one_in(4) ? add_bottleneck(draft, y) : y);
@@ -251,6 +266,7 @@ std::vector<Family> chain_families() {
       {"matmul_epilogue", matmul_epilogue, flavors, 40, tolerance},
       {"dynamic_range", dynamic_range, {Flavor::float32}, 40, {1e-3, 1e-3}, false},
       {"square_depthwise", square_depthwise, flavors, 60, tolerance},
+      {"padded_conv", padded_conv, flavors, 50, tolerance},
       {"bottleneck", bottleneck, flavors, 40, tolerance},
       {"large_bottleneck", large_bottleneck, flavors, 4, tolerance},
       {"chain", chain, flavors, 40, tolerance},

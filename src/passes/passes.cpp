@@ -34,6 +34,8 @@ void optimize(Graph& graph, const Evaluator& evaluate) {
   fuse_activations(graph);
   fuse_attentions(graph, evaluate);
   fold_batch_norms(graph, evaluate.derived);
+  sink_resizes(graph, evaluate);
+  gather_phases(graph, evaluate);
 }
 
 /// Whether the graph cannot be one plan as it stands.
@@ -99,7 +101,6 @@ Graph simplify(Graph graph, const Context& context) {
     fit_subgraphs(graph, context, Fitting::all);
   }
   optimize(graph, context.evaluate);
-  sink_resizes(graph, context.evaluate);  // not for each shape, since it makes new weights
   return graph;
 }
 

@@ -84,6 +84,9 @@ void fold_batch_norms(Graph& graph, DerivedConstants* derived);
 /// Moves a `Resize` that enlarges a picture to after the float pointwise convolution that reads it.
 void sink_resizes(Graph& graph, const Evaluator& evaluate);
 
+/// Makes a float `ConvTranspose` with few output channels an ordinary convolution, with channels for each phase.
+void gather_phases(Graph& graph, const Evaluator& evaluate);
+
 /// Makes one node of each swish, hard-swish and GELU that is spelled out.
 void fuse_activations(Graph& graph);
 

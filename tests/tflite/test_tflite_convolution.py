@@ -196,7 +196,7 @@ def test_a_channel_with_scale_zero():
     check(Node("CONV_2D", [x, weights, bias], [output("int8", -6, 7)], options("Conv2D", strideH=1, strideW=1)))
 
 
-@pytest.mark.parametrize("depth", [64, 777, 8192])
+@pytest.mark.parametrize("depth", [64, 777, 25088])
 def test_dynamic_range_rows_keep_their_own_precision(depth):
     """Each row is far nearer the exact product than 8 bits would be, whatever its size, and the largest sum fits."""
     rng = np.random.default_rng(depth)

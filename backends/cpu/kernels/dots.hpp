@@ -63,7 +63,9 @@ TENON_INLINE void compute_dots(const Product& product, const std::byte* input, c
   const ptrdiff_t overlap = product.last_step_overlap;
   const ptrdiff_t whole_bytes = (product.segment_steps - (overlap > 0 ? 1 : 0)) * ptrdiff_t{vector_bytes};
   const int32_t* segment = product.segments;
+  const int32_t* skipped = product.skipped_steps;
   do {
+    if (skipped != nullptr) packed += ptrdiff_t{*skipped++} * Channels * vector_bytes;
     ptrdiff_t place = *segment;
     const ptrdiff_t end = place + whole_bytes;
     do step(place, [](Vector x) TENON_INLINE_LAMBDA { return x; });

@@ -8,6 +8,10 @@
 
 namespace tenon::cpu::TENON_ISA {
 
+TENON_INLINE bool stores_bytes(const Epilogue& epilogue) {
+  return epilogue.output.format == Format::int8 || epilogue.output.format == Format::uint8;
+}
+
 /// What an epilogue has to do, found out as it runs.
 struct AnyChoices {
   static constexpr bool known = false;
@@ -142,7 +146,7 @@ class Finisher {
     }
     const Panel& own = product.panels[panel];
     if constexpr (!Choices::known) {
-      choices_ = {own.channels, product.epilogue.output.format > Format::int16, band.residual != nullptr,
+      choices_ = {own.channels, stores_bytes(product.epilogue), band.residual != nullptr,
                   Mac::channelwise ? band.pixel_scales : nullptr};
     }
     output_ = band.output + own.first_channel * (!Mac::quantized ? 4 : choices_.to_bytes ? 1 : 2);

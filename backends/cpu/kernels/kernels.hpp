@@ -41,6 +41,7 @@ enum class Mac : uint8_t {
   maximum_real,
   maximum_pairs,
 };
+inline constexpr Mac first_channelwise_mac = Mac::channelwise_real;
 inline constexpr int mac_count = static_cast<int>(Mac::maximum_pairs) + 1;
 
 /// What packing must know of an instruction set's integer steps.
@@ -50,6 +51,7 @@ struct Steps {
   bool pairs_lie_apart;  ///< A panel has the first weights of a step's pairs, and then the second ones.
 };
 
+inline constexpr int64_t most_rounded_columns = 1 << 18;
 inline constexpr int most_dot_channels = 3;  ///< in a panel
 
 /// `maximum_pairs` leaves its result in the upper half of each sum.
@@ -97,7 +99,8 @@ struct Slide {
 struct Product {
   const int32_t* input_pixels;  ///< in bytes, for each pixel of a band
   const int32_t* output_pixels;
-  const int32_t* segments;  ///< in bytes; an even number for the channelwise steps that take pairs
+  const int32_t* segments;       ///< in bytes; an even number for the channelwise steps that take pairs
+  const int32_t* skipped_steps;  ///< of the weights, before each segment or pair; or null
   int segment_count;
   int segment_steps;
   int last_step_overlap;  ///< in bytes, with the step before it, in each segment of a dot
@@ -178,9 +181,8 @@ struct Kernels {
   void (*to_points)(const Winograd&, const std::byte* pixels, std::byte* points);
   void (*from_points)(const Winograd&, Block used, const std::byte* points, const std::byte* residual,
                       std::byte* pixels);
-  /// Each row's largest magnitude becomes `reach`.
-  void (*round_rows)(float reach, Block, const std::byte* from, ptrdiff_t from_row, std::byte* to, ptrdiff_t to_row,
-                     float* scales);
+  /// To int16, in steps that are a power of two: the finest at which no sum of products with int8s can overflow.
+  void (*round_rows)(Block, const std::byte* from, ptrdiff_t from_row, std::byte* to, ptrdiff_t to_row, float* scales);
 
   void (*copy)(const Copy&, Block, const std::byte* from, std::byte* to);
   void (*recode)(const Recode&, Block, const std::byte* from, ptrdiff_t from_row, std::byte* to, ptrdiff_t to_row);

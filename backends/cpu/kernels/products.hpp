@@ -19,6 +19,7 @@ class Tile {
         input_pixels_(product.input_pixels),
         segments_(product.segments),
         segments_end_(product.segments + product.segment_count),
+        skipped_steps_(product.skipped_steps),
         segment_bytes_(ptrdiff_t{Mac::input_bytes} * product.segment_steps),
         initial_(product.initial + panel * 2 * vector_bytes),
         weights_(product.weights + product.panels[panel].weights_offset),
@@ -55,7 +56,9 @@ class Tile {
     exchange(sums);
     const std::byte* weights = weights_;
     const int32_t* segment = segments_;
+    const int32_t* skipped = skipped_steps_;
     do {
+      if (skipped != nullptr) weights += ptrdiff_t{*skipped++} * Vectors * Mac::weight_bytes;
       if constexpr (Mac::channelwise) {
         step(sums, pixels, {segment[0], segment[Mac::quantized ? 1 : 0]}, weights);
       } else {
@@ -102,6 +105,7 @@ class Tile {
   const int32_t* input_pixels_;
   const int32_t* segments_;
   const int32_t* segments_end_;
+  const int32_t* skipped_steps_;
   ptrdiff_t segment_bytes_;
   const std::byte* initial_;
   const std::byte* weights_;
@@ -140,7 +144,7 @@ TENON_INLINE int main_strip(const Product& product, const Band& band, int panel,
   };
   constexpr int all = Vectors * lanes;
   const int channels = product.panels[panel].channels;
-  const bool to_bytes = product.epilogue.output.format > Format::int16;
+  const bool to_bytes = stores_bytes(product.epilogue);
   if (Mac::channelwise && band.pixel_scales != nullptr) return with(AnyChoices{});
   if (band.residual != nullptr) {
     if constexpr (!Mac::channelwise) {
@@ -155,14 +159,19 @@ TENON_INLINE int main_strip(const Product& product, const Band& band, int panel,
   return with(AnyChoices{});
 }
 
+/// The most pixels to leave after tall tiles of `rows`. A short channelwise tile would save less than its slower
+/// epilogue costs.
+TENON_INLINE int pixels_for_short_tiles(int pixels, int rows) {
+  // Each step waits for the one before, so two pixels take as long as four, and two tiles of four beat six and two.
+  if (rows == 6 && (pixels % rows == 1 || pixels % rows == 2)) return 8;
+  return smaller(rows - 2, 4);
+}
+
 /// All of a band's pixels for some panels: tall tiles, and then short ones for what is left.
 template <class Mac, int Vectors, int Panels>
 void run_panels(const Product& product, const Band& band, int panel) {
   constexpr int rows = Vectors == 1 ? 8 : Mac::rows;
-  // A short channelwise tile saves less than its slower epilogue costs. Where each step waits for the one before,
-  // a tile of two takes as long as one of four, so two of four beat one of six and one of two.
-  const int left = band.pixels % rows;
-  const int leave = Mac::channelwise ? 0 : rows == 6 && left > 0 && left <= 2 ? 8 : smaller(rows - 2, 4);
+  const int leave = Mac::channelwise ? 0 : pixels_for_short_tiles(band.pixels, rows);
   int done = band.pixels < rows ? 0 : main_strip<Mac, rows, Vectors, Panels>(product, band, panel, leave);
   const auto finish_with = [&]<int Rows>(Known<Rows>, int most_left) TENON_INLINE_LAMBDA {
     if (band.pixels >= Rows && band.pixels - done > most_left)

@@ -5,25 +5,33 @@
 
 namespace tenon::cpu::TENON_ISA {
 
-/// The bits of magnitudes are in their order, with NaN above infinity.
-TENON_INLINE float largest_magnitude(int64_t count, const std::byte* from) {
-  const IntTag tag;
-  Ints largest = hn::Zero(tag);
+/// The least power of two at which a row's elements fit in int16, and 128 times the sum of their magnitudes in int32.
+/// NaN if the row is not finite.
+TENON_INLINE Floats rounding_step(int64_t count, const std::byte* from) {
+  constexpr float margin = 1.02F;  // for the rounding of the elements, and of their sum
+  const FloatTag tag;
+  Floats largest = splat(0);
+  Floats total = splat(0);
   for_each_vector(count, [&](int64_t index, auto used) TENON_INLINE_LAMBDA {
-    largest = hn::Max(largest, hn::BitCast(tag, hn::Abs(load(FloatTag{}, from + index * 4, used))));
+    const Floats magnitude = hn::Abs(load(tag, from + index * 4, used));
+    largest = hn::Max(largest, magnitude);
+    total = hn::MulAdd(magnitude, splat(margin * 0x1p-24F), total);
   });
-  return hn::GetLane(hn::BitCast(FloatTag{}, hn::MaxOfLanes(tag, largest)));
+  total = hn::SumOfLanes(tag, total);
+  const Floats least =
+      hn::Max(hn::Max(hn::Mul(hn::MaxOfLanes(tag, largest), splat(1.0F / 32767)), total), splat(0x1p-125F));
+  const auto bits = hn::BitCast(hn::RebindToUnsigned<FloatTag>{}, least);
+  const hn::DFromV<decltype(bits)> words;
+  const auto raised = hn::And(hn::Add(bits, hn::Set(words, 0x007FFFFFU)), hn::Set(words, 0x7F800000U));
+  return hn::MulAdd(total, splat(0), hn::BitCast(tag, raised));
 }
 
-inline void round_rows(float reach, Block block, const std::byte* from, ptrdiff_t from_row, std::byte* to,
-                       ptrdiff_t to_row, float* scales) {
-  constexpr float least = 0x1p-110F;  // so that neither scale leaves the normal numbers
+inline void round_rows(Block block, const std::byte* from, ptrdiff_t from_row, std::byte* to, ptrdiff_t to_row,
+                       float* scales) {
   for (int64_t row = 0; row < block.rows; ++row, from += from_row, to += to_row) {
-    const float magnitude = largest_magnitude(block.columns, from);
-    const float largest = magnitude < least ? least : magnitude;
-    // A row that is not finite gets a scale of NaN, and so do its results.
-    scales[row] = largest / reach + largest * 0;
-    const Floats factor = splat(reach / largest);
+    const Floats step = rounding_step(block.columns, from);
+    scales[row] = hn::GetLane(step);
+    const Floats factor = hn::Div(splat(1), step);
     for_each_vector(block.columns, [&](int64_t index, auto used) TENON_INLINE_LAMBDA {
       const Ints rounded = nearest(hn::Mul(load(FloatTag{}, from + index * 4, used), factor));
       store(hn::DemoteTo(hn::Half<WordTag>{}, rounded), to + index * 2, used);

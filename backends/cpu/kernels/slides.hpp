@@ -76,6 +76,7 @@ class SlidingWindow {
       const Vector second = bottom ? line.left[part] : read(row + 1);
       TENON_UNROLL
       for (int own = column; own >= 0; own -= Stride) {
+        // Each earlier column had its upper taps, and each earlier pair of columns its bottom ones.
         const int tap = own * (Size - 1) + own / 2 * 2 + row;
         Sums& sums = line.sums[(column - own) / Stride];
         if (!bottom || own % 2 == 1) {
@@ -128,16 +129,18 @@ template <class Mac, int Size, int Stride, int Vectors, bool ToBytes>
 
 template <class Mac, int Size, int Stride>
 void slide_panels(const Product& product, const Band& band) {
-  const bool to_bytes = product.epilogue.output.format > Format::int16;
+  [[maybe_unused]] const bool to_bytes = stores_bytes(product.epilogue);
   for (int panel = band.first_panel; panel < band.end_panel; ++panel) {
     const int vectors = product.panels[panel].vectors;
     if (product.panels[panel].channels < vectors * lanes || band.residual != nullptr || band.pixel_scales != nullptr) {
       run_product<Mac>(product,
                        {band.input, band.output, band.residual, band.pixel_scales, band.pixels, panel, panel + 1});
-    } else if (vectors == 1 || to_bytes) {
-      slide_panel<Mac, Size, Stride, Mac::quantized ? 2 : 1, Mac::quantized>(product, band, panel);
+    } else if constexpr (Mac::quantized) {
+      (to_bytes ? slide_panel<Mac, Size, Stride, 2, true> : slide_panel<Mac, Size, Stride, 2, false>)(product, band,
+                                                                                                      panel);
     } else {
-      slide_panel<Mac, Size, Stride, 2, false>(product, band, panel);
+      (vectors == 2 ? slide_panel<Mac, Size, Stride, 2, false> : slide_panel<Mac, Size, Stride, 1, false>)(product,
+                                                                                                           band, panel);
     }
   }
 }

@@ -36,6 +36,7 @@ void optimize(Graph& graph, const Evaluator& evaluate) {
   fold_batch_norms(graph, evaluate.derived);
   sink_resizes(graph, evaluate);
   gather_phases(graph, evaluate);
+  split_volumes(graph, evaluate);
 }
 
 /// Whether the graph cannot be one plan as it stands.

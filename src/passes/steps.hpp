@@ -87,6 +87,9 @@ void sink_resizes(Graph& graph, const Evaluator& evaluate);
 /// Makes a float `ConvTranspose` with few output channels an ordinary convolution, with channels for each phase.
 void gather_phases(Graph& graph, const Evaluator& evaluate);
 
+/// Makes a float convolution over three axes a sum of convolutions over two.
+void split_volumes(Graph& graph, const Evaluator& evaluate);
+
 /// Makes one node of each swish, hard-swish and GELU that is spelled out.
 void fuse_activations(Graph& graph);
 

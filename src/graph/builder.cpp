@@ -122,8 +122,12 @@ ValueId Builder::add_quantized(Operator op, std::vector<ValueId> inputs, const s
     return add_node(std::move(op), std::move(inputs), {});
   }
   if (has_integer_form(op, infos(inputs), wanted)) return add_node(std::move(op), std::move(inputs), wanted);
-  if (is_dynamic_range(op, infos(inputs)) && is_constant(inputs[1]))
-    return add_node(std::move(op), std::move(inputs), {});
+  if (is_dynamic_range(op, infos(inputs))) {
+    // A part of a constant becomes one before any backend sees it.
+    const Node* maker = producer(inputs[1]);
+    if (is_constant(maker && maker->as<op::Slice>() ? maker->inputs[0] : inputs[1]))
+      return add_node(std::move(op), std::move(inputs), {});
+  }
 
   if (is_any<op::Conv, op::ConvTranspose, op::MatMul>(op) && inputs.size() == 3 && is_integer(info(inputs[2]).type) &&
       data.quantization && info(inputs[1]).quantization) {

@@ -187,3 +187,13 @@ def test_qlinear_softmax(rng, axis, meaning):
     operands = [*activation(rng, [2, 3, 4], np.uint8), floats(1 / 256), Const(np.uint8(0))]
     network.add("QLinearSoftmax", *operands, domain=MICROSOFT, axis=axis, opset=meaning)
     network.check(steps=1)
+
+
+@pytest.mark.parametrize("depth", [64, 514, 1500])
+def test_integer_products_with_centred_int8_weights_are_exact(rng, depth):
+    x = rng.integers(0, 256, (5, depth), dtype=np.uint8)
+    weights = rng.integers(-128, 128, (depth, 70), dtype=np.int8)
+    x[0], x[1], x[2, 1:], weights[:, 0], weights[1:, 1] = 255, 0, 3, -128, 127
+    network = Network()
+    network.add("MatMulInteger", x, Const(weights), np.uint8(0), Const(np.array(0, np.int8)))
+    network.check(expected=[x.astype(np.int32) @ weights.astype(np.int32)])

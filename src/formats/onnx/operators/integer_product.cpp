@@ -37,6 +37,19 @@ Centred centred(Term stored, const std::optional<Term>& zero) {
   return {values - zero->as(DataType::float32), reach};
 }
 
+/// Likewise for a right operand. A constant int8 matrix without a zero point stays so, for a dynamic-range product.
+Centred centred_matrix(Term stored, const std::optional<Term>& zero) {
+  Builder& builder = stored.builder;
+  const auto is_zero = [&](Term term) {
+    return term.type() == DataType::int8 && builder.is_constant(term.id) &&
+           std::ranges::all_of(builder.integers(term.id), [](int64_t point) { return point == 0; });
+  };
+  if (stored.type() != DataType::int8 || stored.rank() != 2 || !builder.is_constant(stored.id) ||
+      (zero && !is_zero(*zero)))
+    return centred(stored, zero);
+  return {{builder, builder.add(op::Retype{{1.0F, 0}}, {stored.id})}, 128};
+}
+
 /// An input that is one number, or a list to be laid along the axis that has `trailing` axes after it.
 std::optional<Term> parameter(const Operands& in, size_t index, int trailing) {
   if (!in.has(index)) return {};
@@ -95,7 +108,7 @@ Term matrix_product(const Centred& a, const Centred& b) {
 
 Results mat_mul_integer(Call& call) {
   return compose(call, {nothing, shape, shape, shape}, {{DataType::int32, {unknown_rank}}}, [](const Operands& in) {
-    return matrix_product(centred(in[0], parameter(in, 2, 1)), centred(in[1], parameter(in, 3, 0)));
+    return matrix_product(centred(in[0], parameter(in, 2, 1)), centred_matrix(in[1], parameter(in, 3, 0)));
   });
 }
 
@@ -136,8 +149,8 @@ Results dynamic_quantize_linear(Call& call) {
 }
 
 Term scaled_product_of(const Operands& in, const Centred& a, Term a_scale, const ScaledProduct& at) {
-  const Term y =
-      matrix_product(a, centred(in[1], parameter(in, at.b_zero, 0))).as(DataType::float32) * (a_scale * in[at.b_scale]);
+  const Term y = matrix_product(a, centred_matrix(in[1], parameter(in, at.b_zero, 0))).as(DataType::float32) *
+                 (a_scale * in[at.b_scale]);
   return in.has(at.bias) ? y + in[at.bias] : y;
 }
 

@@ -206,7 +206,17 @@ double estimate_cycles(const Chain& chain, int lanes) {
         (layer.is_winograd() ? 10 + 50 / real(banded->tiles_at_once) : 2);
     const double per_band =
         200 + real(banded->vectors) * (20 + 2 * per_vector) + real(weight_bytes(*banded, lanes)) / 64;
-    cycles += (real(rows * layer.columns.output * banded->vectors) * per_vector + real(bands) * per_band) * share;
+    const double computing = real(rows * layer.columns.output * banded->vectors) * per_vector + real(bands) * per_band;
+    // Weights arrive during the products. Those that outgrow the cache arrive again for each band or batch of tiles.
+    const int64_t tiles = divide_up(rows, layer.rows.tile) * divide_up(layer.columns.output, layer.columns.tile);
+    const int64_t passes = layer.is_winograd() ? divide_up(tiles, banded->tiles_at_once) : bands;
+    const int64_t weights = weight_bytes(*banded, lanes);
+    cycles += std::max(computing, real(weights * (weights > 2 * cache_bytes ? passes : 1)) / 10) * share;
+    if (chain.splits_points()) {
+      // The points cross between cores twice.
+      const int64_t points_bytes = (banded->buffer_bytes() - banded->row_buffer_bytes()) * passes;
+      cycles += real(passes) * 3 * fork_cycles + real(points_bytes) / 8 * share;
+    }
     cycles +=
         real((bands - 1) * std::max<int64_t>(layer.rows.span(1) - layer.rows.stride, 0) * banded->row_stride) / 32;
     if (bands > 1) working_bytes += weight_bytes(*banded, lanes);
@@ -215,7 +225,8 @@ double estimate_cycles(const Chain& chain, int lanes) {
   }
   // Where tasks split the channels, each reads the whole input, much of it from other cores' caches.
   const BandedLayer& first = chain.layers.front();
-  cycles += real(rows * first.row_stride) / 24 * ((first.reads_in_place ? 0 : 1) + (chain.splits_channels ? 2 : 0));
+  cycles += real(rows * first.row_stride) / 24 *
+            ((first.reads_in_place ? 0 : 1) + (chain.sweeps() > 1 && chain.splits_channels ? 2 : 0));
   if (chain.layers.size() > 1 && working_bytes > cache_bytes) cycles *= 1 + 0.02 * real(working_bytes) / cache_bytes;
   return cycles * pictures + (chain.tasks > 1 ? fork_cycles : 0);
 }

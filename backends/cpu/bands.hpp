@@ -41,7 +41,11 @@ struct Chain {
   /// A task's buffers, which it keeps on its stack if they are this small: there they stay in cache between steps.
   static constexpr int64_t most_stack_bytes = 16 * 1024;
   int64_t buffer_bytes() const;
-  int64_t scratch_bytes() const { return buffer_bytes() > most_stack_bytes ? buffer_bytes() * tasks : 0; }
+  int64_t scratch_bytes() const { return buffer_bytes() > most_stack_bytes ? buffer_bytes() * sweeps() : 0; }
+
+  /// A Winograd layer that splits channels is one pass down the picture, whose tasks share each of its three stages.
+  bool splits_points() const { return splits_channels && layers.back().layer.is_winograd(); }
+  int sweeps() const { return splits_points() ? 1 : tasks; }
 
   /// The operand, if any, whose bytes the output may take, since each part of it is read before it is written.
   std::optional<ValueId> overwritable() const;

@@ -186,14 +186,15 @@ void add_chain(const Compilation& compilation, const Chain& chain) {
   std::vector<BufferId> reads{chain.layers.front().layer.input()};
   packed->stages.reserve(chain.layers.size());
   for (const BandedLayer& banded : chain.layers) {
-    packed->stages.emplace_back(graph, banded, destination_of(graph, chain, packed->stages.size()), machine);
+    packed->stages.emplace_back(graph, banded, destination_of(graph, chain, packed->stages.size()), machine,
+                                chain.tasks / chain.sweeps());
     if (banded.layer.residual) reads.push_back(banded.layer.residual->value);
   }
   packed->load = {encoding_of(graph.info(reads.front())), chain.layers.front().operand};
   packed->output_operand = reads.size();
-  packed->scratch_bytes = chain.scratch_bytes() / chain.tasks;
-  packed->tasks = chain.tasks;
-  packed->splits_channels = chain.splits_channels;
+  packed->scratch_bytes = chain.scratch_bytes() / chain.sweeps();
+  packed->tasks = chain.sweeps();
+  packed->splits_channels = chain.splits_channels && !chain.splits_points();
 
   const std::array writes{chain.layers.back().layer.output(),
                           compilation.program.buffers().add_scratch(chain.scratch_bytes())};

@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "cpu/memory_budget.hpp"
+#include "cpu/winograd.hpp"
 
 namespace tenon::cpu {
 namespace {
@@ -95,9 +96,8 @@ class Scheduler {
     };
     const BandedLayer& last = trial_.layers.back();
     consider(last.layer.batch * divide_up(last.layer.rows.output, last.layer.rows.tile), false);
-    if (trial_.layers.size() == 1 && !last.layer.is_channelwise() && !last.layer.is_winograd() &&
-        last.layer.groups == 1)
-      consider(last.vectors / 4, true);
+    if (trial_.layers.size() == 1 && !last.layer.is_channelwise() && last.layer.groups == 1)
+      consider(last.layer.is_winograd() ? point_count(last.layer) : last.vectors / 4, true);
     return best;
   }
 

@@ -28,8 +28,10 @@ PackedProduct product_of(const Graph& graph, const BandedLayer& banded, const De
 
 }  // namespace
 
-Stage::Stage(const Graph& graph, const BandedLayer& banded, const Destination& destination, Machine& machine)
+Stage::Stage(const Graph& graph, const BandedLayer& banded, const Destination& destination, Machine& machine, int tasks)
     : kernels_(machine.kernels),
+      pool_(machine.pool),
+      tasks_(tasks),
       banded_(banded),
       destination_(destination),
       product_(product_of(graph, banded, destination, machine)) {
@@ -117,19 +119,26 @@ void Stage::run_tiles(Range rows, const Memory& memory) const {
   for (int64_t first = 0; first < count; first += banded_.tiles_at_once) {
     const int64_t tiles = std::min(banded_.tiles_at_once, count - first);
     const auto for_each_tile = [&](const auto& visit) {
-      int64_t row = first / across * size;
-      int64_t column = first % across * size;
-      for (int64_t tile = 0; tile < tiles; ++tile) {
-        visit(tile, row, column);
-        column += size;
-        if (column >= layer.columns.output) row += size, column = 0;
-      }
+      pool_.run(tasks_, [&](int task) {
+        const Range own = part_of(tiles, task, tasks_);
+        int64_t row = (first + own.begin) / across * size;
+        int64_t column = (first + own.begin) % across * size;
+        for (int64_t tile = own.begin; tile < own.end; ++tile) {
+          visit(tile, row, column);
+          column += size;
+          if (column >= layer.columns.output) row += size, column = 0;
+        }
+      });
     };
     for_each_tile([&](int64_t tile, int64_t row, int64_t column) {
       kernels_.to_points(winograd_, memory.input + row * winograd_.input_row + column * winograd_.input_pixel,
                          memory.scratch + tile * from);
     });
-    product_.run({0, tiles}, {0, product_.panel_count()}, memory.scratch, nullptr, sums);
+    pool_.run(tasks_, [&](int task) {
+      const Range points = part_of(point_count(layer), task, tasks_);
+      const int64_t panels = product_.panel_count() / point_count(layer);
+      product_.run({0, tiles}, {points.begin * panels, points.end * panels}, memory.scratch, nullptr, sums);
+    });
     for_each_tile([&](int64_t tile, int64_t row, int64_t column) {
       const Block used{std::min(size, rows.size() - row), std::min(size, layer.columns.output - column)};
       const std::byte* residual =

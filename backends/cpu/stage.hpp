@@ -16,7 +16,8 @@ class Stage {
     std::byte* scratch;  ///< for Winograd's points, or for rounded rows
   };
 
-  Stage(const Graph& graph, const BandedLayer& banded, const Destination& destination, Machine& machine);
+  /// Winograd's stages are each split into `tasks`.
+  Stage(const Graph& graph, const BandedLayer& banded, const Destination& destination, Machine& machine, int tasks);
   // `winograd_` points into a vector, whose elements a move leaves in place.
   Stage(Stage&&) = default;
   Stage(const Stage&) = delete;
@@ -38,6 +39,8 @@ class Stage {
   void activate(const Activation& activation, int64_t rows, Range channels, std::byte* output) const;
 
   const Kernels& kernels_;
+  ThreadPool& pool_;
+  int tasks_;
   BandedLayer banded_;
   Destination destination_;
   PackedProduct product_;

@@ -28,7 +28,7 @@ add_dependencies(backends_tests tenon_plugins loaded_ref_plugin)
 if(TENON_OPENCL)
   set_property(SOURCE backends/targets.cpp APPEND PROPERTY COMPILE_DEFINITIONS TENON_OPENCL)
   # These test the backend's parts, which the plug-in hides.
-  target_link_libraries(opencl_tests PRIVATE tenon_opencl)
+  target_link_libraries(opencl_tests PRIVATE tenon_opencl tenon_conformance)
   add_dependencies(opencl_tests opencl_plugin)
 endif()
 

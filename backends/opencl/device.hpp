@@ -3,30 +3,34 @@
 #include <memory>
 #include <string>
 
-#include "opencl/limits.hpp"
+#include "opencl/settings.hpp"
+#include "opencl/traits.hpp"
 #include "tenon/memory/factory.hpp"
 
 namespace tenon::opencl {
 
 struct Driver;
 class Importer;
+class Timeline;
 
-/// A device with its context and its one in-order queue, and the factory of its memory, in which `native` is a
-/// `cl_mem`. Since all work goes through that queue, mapping and reading wait for the kernels before them.
+/// A device with its context, and the factory of its memory, in which `native` is a `cl_mem`.
 class Device final : public TensorHandleFactory {
  public:
-  /// Opens the first GPU, or else the first device of any kind. Throws if there is none.
-  Device();
+  /// Takes a driver that may lack its context and queue yet.
+  explicit Device(Driver driver);
   ~Device() override;
 
-  /// The one that all models of the process use, so that tensors pass between them. It closes with the last.
-  static std::shared_ptr<Device> shared();
+  /// Models that ask for the same device, context and queue share it, so that tensors pass between them. It closes
+  /// with the last of them.
+  static std::shared_ptr<Device> open(const DeviceRequest& request = {});
 
   const std::string& name() const { return name_; }
-  const Limits& limits() const { return limits_; }
+  /// With the largest work-groups that it takes, and all of its extensions.
+  const Traits& abilities() const { return abilities_; }
   const Driver& driver() const { return *driver_; }
+  Timeline& timeline() const { return *timeline_; }
 
-  /// New memory that holds `bytes`, for kernels to read only. Unlike `write`, it does not wait for the queue.
+  /// New memory that holds `bytes`.
   Memory upload(std::span<const std::byte> bytes) const;
 
   std::string_view id() const override { return "opencl"; }
@@ -45,10 +49,13 @@ class Device final : public TensorHandleFactory {
   void end_use(const Memory& memory, const ExternalMemory& origin, Access access) override;
 
  private:
+  void note_transfer(const Memory& memory) const;
+
   std::unique_ptr<Driver> driver_;
+  std::unique_ptr<Timeline> timeline_;
   std::unique_ptr<Importer> importer_;
   std::string name_;
-  Limits limits_;
+  Traits abilities_;
 };
 
 }  // namespace tenon::opencl

@@ -4,9 +4,10 @@
 #define CL_HPP_TARGET_OPENCL_VERSION 120
 #define CL_HPP_MINIMUM_OPENCL_VERSION 120
 #include <CL/opencl.hpp>
-#include <atomic>
 #include <string_view>
 
+#include "opencl/settings.hpp"
+#include "opencl/traits.hpp"
 #include "tenon/memory/factory.hpp"
 
 namespace tenon::opencl {
@@ -14,9 +15,11 @@ namespace tenon::opencl {
 struct Driver {
   cl::Device device;
   cl::Context context;
-  cl::CommandQueue queue;
-  /// Unmapping cannot throw, and its failure may lose what the host wrote: every later look at memory reports it.
-  std::atomic<cl_int> failed_unmap = CL_SUCCESS;
+  cl::CommandQueue queue;  ///< for transfers; if it is the caller's, for kernels too
+  bool is_callers_queue = false;
+
+  cl::CommandQueue new_queue(cl_command_queue_properties properties = 0) const;
+  bool offers(std::string_view extension) const;
 };
 
 /// Unless `status` is success, throws an `Error` that names the call and the status, followed by `detail`.
@@ -29,6 +32,11 @@ auto query(const cl::Device& device) {
   check(status, "clGetDeviceInfo");
   return value;
 }
+
+// device_choice.cpp
+/// The requested device, and the caller's context and queue if there are any. Throws if there is no such device.
+Driver find_device(const DeviceRequest& request);
+Traits traits_of(const Driver& driver);
 
 inline constexpr size_t vector_alignment = 16;  // of a float4, the widest access to a tensor of the frame
 

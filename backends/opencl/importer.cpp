@@ -38,10 +38,6 @@ cl_mem retain_buffer(const ExternalMemory& external) {
 }  // namespace
 
 Importer::Importer(const Driver& driver) : driver_(driver) {
-  const std::string extensions = " " + query<CL_DEVICE_EXTENSIONS>(driver.device) + " ";
-  const auto offers = [&](std::string_view name) {
-    return extensions.find(fmt::format(" {} ", name)) != std::string::npos;
-  };
   const auto find = [&]<class Function>(Function*& function, const char* name) {
     cl_platform_id platform = query<CL_DEVICE_PLATFORM>(driver.device);
     function = reinterpret_cast<Function*>(clGetExtensionFunctionAddressForPlatform(platform, name));
@@ -55,15 +51,15 @@ Importer::Importer(const Driver& driver) : driver_(driver) {
   // It came with OpenCL 3.0, and linking to it would shut out older loaders.
   create_with_properties_ =
       reinterpret_cast<CreateWithProperties*>(dlsym(RTLD_DEFAULT, "clCreateBufferWithProperties"));
-  if (offers("cl_khr_external_memory_dma_buf") && create_with_properties_) {
+  if (driver.offers("cl_khr_external_memory_dma_buf") && create_with_properties_) {
     find(acquire_, "clEnqueueAcquireExternalMemObjectsKHR");
     find(release_, "clEnqueueReleaseExternalMemObjectsKHR");
     sources_.add(MemorySource::dma_buf);
   }
-  if (offers("cl_arm_import_memory_dma_buf")) {
+  if (driver.offers("cl_arm_import_memory_dma_buf")) {
     find(import_arm_, "clImportMemoryARM");
     sources_.add(MemorySource::dma_buf);
-    if (offers("cl_arm_import_memory_protected")) sources_.add(MemorySource::dma_buf_protected);
+    if (driver.offers("cl_arm_import_memory_protected")) sources_.add(MemorySource::dma_buf_protected);
   }
 }
 

@@ -1,12 +1,22 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 
+#include "opencl/generator/waves.hpp"
 #include "tenon/backend/backend.hpp"
 
 namespace tenon::opencl {
 
-/// Starts on the first GPU, or else on the first device of any kind. Throws if there is none.
+/// Throws if there is no such device as the options ask for.
 std::unique_ptr<Backend> make_backend(const BackendOptions& options);
+
+/// Lets one device run the kernels that others would get, and any that a tuner could choose.
+struct Overrides {
+  std::function<void(Traits&)> adjust = {};
+  std::function<std::vector<Verdict>(std::span<const Job>)> judge = {};
+};
+
+std::unique_ptr<Backend> make_backend(const BackendOptions& options, Overrides overrides);
 
 }  // namespace tenon::opencl

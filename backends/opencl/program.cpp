@@ -1,18 +1,19 @@
 #include "opencl/program.hpp"
 
+#include <algorithm>
+#include <map>
 #include <utility>
 
-#include "core/fail.hpp"
-#include "opencl/driver.hpp"
+#include "opencl/timeline.hpp"
 
 namespace tenon::opencl {
 namespace {
 
-/// An argument that comes from the frame, and the memory that it was last set to.
+using Kind = BufferName::Kind;
+
+/// A buffer of the frame, the kernels that take it, and the memory that they were last given.
 struct Binding {
-  size_t launch;
-  cl_uint operand;
-  Location location;
+  std::vector<std::pair<size_t, size_t>> parameters;  ///< a launch, and the buffer's number in it
   // The owner tells a new buffer from a freed one at the same address, without keeping that one's memory.
   std::weak_ptr<void> owner = {};
   void* native = nullptr;
@@ -23,98 +24,171 @@ struct Binding {
   }
 };
 
-/// Has kernel objects of its own, since their arguments cannot be shared between threads.
+/// Has a queue and kernel objects of its own, so that sessions neither wait for one another nor share arguments.
 class Runner final : public Executor {
  public:
-  Runner(const Driver& driver, const cl::Program& program, const Schedule& schedule)
-      : driver_(driver), schedule_(schedule) {
-    for (const Launch& launch : schedule.launches) {
-      cl_int status = CL_SUCCESS;
-      kernels_.emplace_back(program, launch.kernel.c_str(), &status);
-      check(status, "clCreateKernel");
-      for (cl_uint operand = 0; operand < launch.operands.size(); ++operand) prepare(kernels_.size() - 1, operand);
-    }
+  Runner(const Device& device, const cl::Program& program, const Schedule& schedule)
+      : device_(device),
+        schedule_(schedule),
+        queue_(device.driver().is_callers_queue ? device.driver().queue : device.driver().new_queue()),
+        status_(device.upload(std::vector<std::byte>(schedule.status_bytes()))) {
+    for (const Launch& launch : schedule.launches) prepare(program, launch);
+    if (!schedule.faults.empty()) map_fault_copy();
+  }
+
+  ~Runner() override {
+    if (!fault_copy_.empty()) queue_.enqueueUnmapMemObject(pinned_, fault_copy_.data());
+    queue_.finish();
   }
 
   void run(const Frame& frame) override {
-    for (Binding& binding : bindings_) bind(binding, binding.location.handle_in(frame));
-    for (size_t index = 0; index < kernels_.size(); ++index) {
-      const Launch& launch = schedule_.launches[index];
-      check(clEnqueueNDRangeKernel(driver_.queue(), kernels_[index](), 2, nullptr, launch.global_size.data(),
-                                   launch.group_size.data(), 0, nullptr, nullptr),
-            "clEnqueueNDRangeKernel");
+    if (kernels_.empty()) return;
+    Uses uses = bind(frame);
+    const std::vector<cl::Event> waits = device_.timeline().conflicts(uses, queue_());
+    cl::Event done;
+    try {
+      for (const BoundKernel& kernel : kernels_) {
+        kernel.enqueue(queue_, &kernel == &kernels_.front() ? waits : std::vector<cl::Event>(),
+                       &kernel == &kernels_.back() ? &done : nullptr);
+      }
+      check(queue_.flush(), "clFlush");
+    } catch (const Error&) {
+      queue_.finish();  // nobody else knows of the kernels that did start
+      throw;
     }
-    check(driver_.queue.flush(), "clFlush");
+    device_.timeline().add(std::move(done), queue_(), std::move(uses));
+    report_faults();
+  }
+
+  std::vector<double> profile(const Frame& frame) override {
+    bind(frame);
+    device_.timeline().await_all();
+    check(queue_.finish(), "clFinish");
+    const cl::CommandQueue queue = device_.driver().new_queue(CL_QUEUE_PROFILING_ENABLE);
+    std::vector<cl::Event> events(kernels_.size());
+    for (size_t launch = 0; launch < kernels_.size(); ++launch) kernels_[launch].enqueue(queue, {}, &events[launch]);
+    check(queue.finish(), "clFinish");
+    report_faults();
+
+    std::vector<double> seconds;
+    for (size_t launch = 0; launch < kernels_.size(); ++launch) {
+      const size_t waves = schedule_.launches[launch].waves;
+      if (waves == 1) {
+        seconds.push_back(seconds_of(events[launch]));
+        continue;
+      }
+      std::vector<uint64_t> times(waves + 1);
+      read_status(Schedule::times_offset(seconds.size()), std::as_writable_bytes(std::span(times)));
+      for (size_t wave = 0; wave < waves; ++wave) {
+        seconds.push_back(static_cast<double>(std::max(times[wave], times[wave + 1]) - times[wave]) * 1e-9);
+      }
+    }
+    return seconds;
   }
 
  private:
-  void prepare(size_t launch, cl_uint operand) {
-    const Operand& source = schedule_.launches[launch].operands[operand];
-    if (const auto* upload = std::get_if<Upload>(&source)) return set_argument(launch, operand, **upload, 0);
-    const Location location = schedule_.buffers.locate(std::get<BufferId>(source));
-    if (location.kind == Location::Kind::constant) {
-      set_argument(launch, operand, *schedule_.constants[location.index], location.offset);
-    } else {
-      bindings_.push_back({launch, operand, location});
+  void prepare(const cl::Program& program, const Launch& launch) {
+    BoundKernel& kernel = kernels_.emplace_back(program, launch.call, schedule_.traits, launch.buffers.size());
+    for (size_t number = 0; number < launch.buffers.size(); ++number) {
+      const BufferName name = launch.buffers[number];
+      if (name.kind == Kind::slab || name.kind == Kind::status) {
+        kernel.set_buffer(number, name.kind == Kind::slab ? *schedule_.slabs[name.index] : status_);
+      } else {
+        bindings_[name].parameters.emplace_back(kernels_.size() - 1, number);
+      }
     }
-  }
-
-  void bind(Binding& binding, const TensorHandle& handle) {
-    const Memory& memory = handle.native();
-    if (binding.holds(memory)) return;
-    binding.owner.reset();
-    set_argument(binding.launch, binding.operand, memory, binding.location.offset);
-    binding.owner = memory.owner;
-    binding.native = memory.native;
-    binding.offset = memory.offset;
-  }
-
-  void set_argument(size_t launch, cl_uint operand, const Memory& memory, size_t offset) {
-    const cl_mem buffer = buffer_of(memory);
-    const cl_ulong start = memory.offset + offset;
-    if (start % vector_alignment != 0) {
-      fail(ErrorCode::invalid_argument, "a tensor starts at byte {} of its OpenCL buffer; use a multiple of {}", start,
-           vector_alignment);
+    std::vector<cl_ulong> offsets;
+    offsets.reserve(launch.offsets.size());
+    for (const auto& offset : launch.offsets) {
+      const auto* tensor = std::get_if<BufferId>(&offset);
+      offsets.push_back(tensor ? schedule_.buffers.locate(*tensor).offset : std::get<size_t>(offset));
     }
-    check(kernels_[launch].setArg(2 * operand, sizeof(cl_mem), static_cast<const void*>(&buffer)), "clSetKernelArg");
-    check(kernels_[launch].setArg(2 * operand + 1, start), "clSetKernelArg");
+    kernel.set_offsets(offsets);
   }
 
-  const Driver& driver_;
+  Uses bind(const Frame& frame) {
+    Uses uses;
+    for (auto& [name, binding] : bindings_) {
+      const TensorHandle& handle =
+          name.kind == Kind::pool ? frame.pool : (name.kind == Kind::input ? frame.inputs : frame.outputs)[name.index];
+      const Memory& memory = handle.native();
+      (name.kind == Kind::input ? uses.reads : uses.writes).push_back(buffer_of(memory));
+      if (binding.holds(memory)) continue;
+      binding.owner.reset();
+      for (const auto& [launch, number] : binding.parameters) kernels_[launch].set_buffer(number, memory);
+      binding.owner = memory.owner;
+      binding.native = memory.native;
+      binding.offset = memory.offset;
+    }
+    return uses;
+  }
+
+  /// Every run reads the faults, which is quickest into memory that the driver has pinned.
+  void map_fault_copy() {
+    const size_t bytes = schedule_.faults.size() * sizeof(int32_t);
+    cl_int status = CL_SUCCESS;
+    pinned_ = cl::Buffer(device_.driver().context, CL_MEM_ALLOC_HOST_PTR, bytes, nullptr, &status);
+    check(status, "clCreateBuffer");
+    void* mapped =
+        queue_.enqueueMapBuffer(pinned_, CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0, bytes, nullptr, nullptr, &status);
+    check(status, "clEnqueueMapBuffer");
+    fault_copy_ = {static_cast<int32_t*>(mapped), schedule_.faults.size()};
+  }
+
+  void read_status(size_t offset, std::span<std::byte> bytes) const {
+    check(clEnqueueReadBuffer(queue_(), buffer_of(status_), CL_TRUE, offset, bytes.size(), bytes.data(), 0, nullptr,
+                              nullptr),
+          "clEnqueueReadBuffer");
+  }
+
+  /// Waits for the run, if it can have faults at all.
+  void report_faults() {
+    if (fault_copy_.empty()) return;
+    read_status(schedule_.faults_offset(), std::as_writable_bytes(fault_copy_));
+    const size_t first = std::ranges::find(fault_copy_, 1) - fault_copy_.begin();
+    if (first == fault_copy_.size()) return;
+    std::ranges::fill(fault_copy_, 0);
+    check(clEnqueueWriteBuffer(queue_(), buffer_of(status_), CL_TRUE, schedule_.faults_offset(),
+                               fault_copy_.size_bytes(), fault_copy_.data(), 0, nullptr, nullptr),
+          "clEnqueueWriteBuffer");
+    throw Error(ErrorCode::invalid_argument, schedule_.faults[first] + "; check the model's inputs");
+  }
+
+  const Device& device_;
   const Schedule& schedule_;
-  std::vector<cl::Kernel> kernels_;
-  std::vector<Binding> bindings_;
+  cl::CommandQueue queue_;
+  Memory status_;
+  cl::Buffer pinned_;
+  std::span<int32_t> fault_copy_;
+  std::vector<BoundKernel> kernels_;
+  std::map<BufferName, Binding> bindings_;
 };
 
 class BuiltProgram final : public Program {
  public:
-  BuiltProgram(const Device& device, const std::string& source, Schedule schedule)
-      : driver_(device.driver()), schedule_(std::move(schedule)) {
-    cl_int status = CL_SUCCESS;
-    program_ = cl::Program(driver_.context, source, false, &status);
-    check(status, "clCreateProgramWithSource");
-    // Some drivers print their warnings, which a library must not do.
-    std::string options = "-cl-std=CL1.2 -w";
-    if (device.limits().exact_division) options += " -cl-fp32-correctly-rounded-divide-sqrt";
-    status = program_.build(driver_.device, options.c_str());
-    if (status != CL_SUCCESS)
-      check(status, "clBuildProgram", program_.getBuildInfo<CL_PROGRAM_BUILD_LOG>(driver_.device));
-  }
+  BuiltProgram(const Device& device, cl::Program kernels, Schedule schedule)
+      : device_(device), kernels_(std::move(kernels)), schedule_(std::move(schedule)) {}
 
   std::unique_ptr<Executor> instantiate() const override {
-    return std::make_unique<Runner>(driver_, program_, schedule_);
+    return std::make_unique<Runner>(device_, kernels_, schedule_);
+  }
+
+  std::vector<StepDescription> steps() const override {
+    std::vector<StepDescription> steps = schedule_.buffers.steps();
+    for (size_t wave = 0; wave < steps.size(); ++wave) steps[wave].kernel = schedule_.labels[wave];
+    return steps;
   }
 
  private:
-  const Driver& driver_;
+  const Device& device_;
+  cl::Program kernels_;
   Schedule schedule_;
-  cl::Program program_;
 };
 
 }  // namespace
 
-std::unique_ptr<Program> build_program(const Device& device, const std::string& source, Schedule schedule) {
-  return std::make_unique<BuiltProgram>(device, source, std::move(schedule));
+std::unique_ptr<Program> make_program(const Device& device, cl::Program kernels, Schedule schedule) {
+  return std::make_unique<BuiltProgram>(device, std::move(kernels), std::move(schedule));
 }
 
 }  // namespace tenon::opencl

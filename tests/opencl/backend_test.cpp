@@ -6,20 +6,17 @@
 #include <limits>
 #include <random>
 
-#include "opencl/fusion.hpp"
-#include "opencl/lowering.hpp"
+#include "conformance/check.hpp"
+#include "opencl/device.hpp"
+#include "opencl/networks.hpp"
 #include "opencl/opencl.hpp"
 #include "support/errors.hpp"
-#include "tenon/graph/builder.hpp"
 #include "tenon/runtime/model.hpp"
 
 namespace tenon::opencl {
 namespace {
 
 using testing::fails_with;
-
-const Limits large_gpu = {
-    .compute_units = 132, .group_size = 1024, .local_bytes = 49152, .allocation_bytes = 1ULL << 34};
 
 TensorInfo int8(Shape shape, float scale = 0.05F, int32_t zero_point = 0) {
   return {DataType::int8, std::move(shape), {scale, zero_point}};
@@ -34,22 +31,8 @@ Tensor random_bytes(const TensorInfo& info, uint32_t seed) {
 
 bool same_bytes(const Tensor& a, const Tensor& b) { return std::ranges::equal(a.bytes(), b.bytes()); }
 
-Graph one_node(Operator op, const std::vector<TensorInfo>& inputs, const std::vector<TensorInfo>& constants = {}) {
-  Builder builder;
-  std::vector<ValueId> operands;
-  operands.reserve(inputs.size() + constants.size());
-  for (const TensorInfo& info : inputs) operands.push_back(builder.input(std::to_string(operands.size()), info));
-  for (const TensorInfo& info : constants) operands.push_back(builder.constant(Tensor(info)));
-  builder.output("y", builder.add(std::move(op), operands));
-  return builder.finish();
-}
-
-Kernel kernel_of(const Graph& graph, const Limits& limits = large_gpu) {
-  return lower({limits, graph, graph.nodes.back()}).front();
-}
-
-/// x + hard_swish(conv(relu(conv(x)))), with a free height. `expose` makes the first convolution an output too.
-Graph residual_block(int64_t channels, bool expose = false) {
+/// x + hard_swish(conv(relu(conv(x)))), with a free height.
+Graph residual_block(int64_t channels) {
   Builder builder;
   const ValueId x = builder.input("x", int8({1, free_dim, 5, channels}, 0.05F, 3));
   const auto conv = [&](ValueId input, int64_t size, float scale) {
@@ -60,22 +43,7 @@ Graph residual_block(int64_t channels, bool expose = false) {
   const ValueId second = conv(builder.add(op::Unary{UnaryFunction::clamp, 0, 6}, {first}), 1, 0.03F);
   const ValueId activated = builder.add(op::Unary{UnaryFunction::hard_swish}, {second});
   builder.output("y", builder.add(op::Binary{BinaryFunction::add}, {x, activated}));
-  if (expose) builder.output("first", first);
   return builder.finish();
-}
-
-std::vector<size_t> epilogue_lengths(const Graph& graph) {
-  std::vector<size_t> lengths;
-  for (const Block& block : fuse(graph)) lengths.push_back(block.epilogue.size());
-  return lengths;
-}
-
-TEST(Fusion, TakesActivationsAndResidualSums) {
-  EXPECT_EQ(epilogue_lengths(residual_block(8)), (std::vector<size_t>{1, 2}));
-}
-
-TEST(Fusion, KeepsAValueThatOthersRead) {
-  EXPECT_EQ(epilogue_lengths(residual_block(8, true)), (std::vector<size_t>{0, 0, 2}));
 }
 
 // A low picture has its reductions split, and a tall one has tiles, the last of them partial.
@@ -115,7 +83,9 @@ TEST(Executor, FollowsTheFramesMemory) {
   const TensorInfo info = {DataType::float32, {1}};
   const std::unique_ptr<Backend> backend = make_backend({});
   MemoryGroup memory(backend->factory());
-  const std::unique_ptr<Program> program = backend->compile(one_node(op::Unary{UnaryFunction::neg}, {info}), memory);
+  Network net;
+  const Graph graph = net.finish({net.apply(UnaryFunction::neg, net.input(info.shape))}).graph;
+  const std::unique_ptr<Program> program = backend->compile(graph, memory);
   memory.plan();
   const TensorHandle pool = memory.make_pool();
   const std::unique_ptr<Executor> executor = program->instantiate();
@@ -142,32 +112,74 @@ TEST(Products, AddABiasAtTheEndOfItsRange) {
   EXPECT_TRUE(std::ranges::equal(y.values<int8_t>(), std::vector<int8_t>{64, -64}));
 }
 
-TEST(Launches, SplitASmallLayerOnALargeDevice) {
-  const Kernel kernel = kernel_of(one_node(op::MatMul{true}, {int8({1, 1280})}, {int8({1001, 1280})}));
-  EXPECT_GT(kernel.global_size()[0] * kernel.global_size()[1], 10000);
+TEST(Products, SumBeyond32Bits) {
+  constexpr int64_t depth = 1 << 18;
+  Builder builder;
+  const ValueId weights = builder.constant(Tensor({depth, 1}, std::vector<int8_t>(depth, -128), {1, 0}));
+  builder.output(
+      "y", builder.add(op::MatMul{}, {builder.input("x", int8({1, depth}, 1)), weights}, int8({}, 0x1p26F).element()));
+  const Tensor input({1, depth}, std::vector<int8_t>(depth, -128));
+  EXPECT_EQ(load(builder.finish(), {.backends = {"opencl"}}).run({input})[0].values<int8_t>()[0], 64);
 }
 
-TEST(Launches, FitASmallDevice) {
-  const Graph graph = one_node(op::Softmax{}, {{DataType::float32, {3, 1001}}});
-  for (const int64_t limit : {1, 3, 48, 200}) {
-    Limits limits = large_gpu;
-    limits.group_size = limit;
-    const Kernel kernel = kernel_of(graph, limits);
-    EXPECT_LE(kernel.group_size()[0] * kernel.group_size()[1], limit);
-    EXPECT_EQ(kernel.global_size()[0] % kernel.group_size()[0], 0);
-  }
-}
-
-TEST(Refusals, GiveTheirReasons) {
-  const auto refused = [](std::string_view reason, const Graph& graph) {
-    return fails_with(reason, [&] { kernel_of(graph); });
+TEST(Faults, AreReportedAndThenForgotten) {
+  Builder builder;
+  const ValueId index = builder.add(
+      op::Binary{BinaryFunction::div},
+      {builder.constant(Tensor({1}, std::vector<int64_t>{4})), builder.input("divisor", {DataType::int64, {1}})});
+  builder.output("y", builder.add(op::Gather{}, {builder.constant(Tensor({3}, std::vector<float>{5, 6, 7})), index}));
+  Session session = load(builder.finish(), {.backends = {"opencl"}}).session();
+  const auto run = [&](int64_t divisor) {
+    const Tensor input({1}, std::vector{divisor});
+    session.bind_input(0, input);
+    session.run();
+    return *static_cast<const float*>(session.output(0).data);
   };
-  const op::Unary negate{UnaryFunction::neg};
-  EXPECT_TRUE(refused("not on float64", one_node(negate, {{DataType::float64, {4}}})));
-  EXPECT_TRUE(refused("32-bit indices", one_node(negate, {int8({1 << 16, 1 << 15})})));
-  EXPECT_TRUE(refused("could pass 32 bits", one_node(op::MatMul{}, {int8({1, 1 << 17}), int8({1 << 17, 2})})));
-  EXPECT_TRUE(refused("must be constant", one_node(op::Gather{}, {int8({4}), {DataType::int32, {2}}})));
-  EXPECT_TRUE(refused("correct rounding", one_node(op::Quantize{int8({}).element()}, {{DataType::float32, {4}}})));
+  EXPECT_TRUE(fails_with("an index is outside an axis of size 3", [&] { run(1); }));
+  EXPECT_EQ(run(2), 7);
+  EXPECT_TRUE(fails_with("divided by zero", [&] { run(0); }));
+  EXPECT_EQ(run(-2), 6);
+}
+
+TEST(Arena, HoldsOneTensorForARowOfElementwiseSteps) {
+  Network net;
+  ValueId x = net.input({64, 64});
+  for (int step = 0; step < 40; ++step) x = net.apply(UnaryFunction::neg, x);
+  const std::unique_ptr<Backend> backend = make_backend({});
+  MemoryGroup memory(backend->factory());
+  const std::unique_ptr<Program> program = backend->compile(net.finish({x}).graph, memory);
+  memory.plan();
+  EXPECT_GT(program->steps().size(), 2);
+  EXPECT_EQ(memory.pool_bytes(), 64 * 64 * sizeof(float));
+}
+
+TEST(Profile, TimesEachKernelOnTheCallersQueueToo) {
+  const conformance::Case test = squeeze_and_excite(false);
+  const auto callers = Device::open();
+  Session session =
+      load(test.graph, {.backends = {"opencl"}, .options = {{"opencl.queue", NativeObject{callers->context()}}}})
+          .session();
+  session.bind_input(0, test.inputs[0]);
+  Tensor y(session.output_info(0));
+  session.bind_output(0, y.bytes());
+  size_t nodes = 0;
+  for (const Profile::Step& step : session.profile(3).steps) {
+    if (step.backend != "opencl") continue;
+    EXPECT_GT(step.seconds, 0) << step.kernel;
+    nodes += step.nodes.size();
+  }
+  EXPECT_EQ(nodes, test.graph.nodes.size());
+  session.run();
+  EXPECT_EQ(conformance::difference(y, conformance::reference_outputs(test)[0], {2e-5, 5e-5}), std::nullopt);
+}
+
+TEST(Options, AreChecked) {
+  const auto refused = [](std::string_view reason, const std::string& key, const std::string& value) {
+    return fails_with(reason, [&] { make_backend({.own = {{key, value}}}); });
+  };
+  EXPECT_TRUE(refused("must be fp32 or fp16", "precision", "bf16"));
+  EXPECT_TRUE(refused("power of two", "group_size", "48"));
+  EXPECT_TRUE(refused("the device takes at most", "group_size", "1048576"));
 }
 
 }  // namespace

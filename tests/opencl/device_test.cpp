@@ -6,8 +6,9 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include "opencl/compiler.hpp"
 #include "opencl/opencl.hpp"
-#include "opencl/program.hpp"
+#include "opencl/timeline.hpp"
 #include "support/errors.hpp"
 
 namespace tenon::opencl {
@@ -27,7 +28,7 @@ void write(Device& device, const Memory& memory, const Bytes& bytes) {
 }
 
 TEST(Device, CopiesAtAnOffset) {
-  Device device;
+  Device device(find_device({}));
   const Memory memory = device.allocate(6);
   write(device, memory, {1, 2, 3, 4, 5, 6});
   write(device, memory.slice(3, 2), {40, 50});
@@ -36,7 +37,7 @@ TEST(Device, CopiesAtAnOffset) {
 }
 
 TEST(Device, MapsAtAnOffset) {
-  const auto device = std::make_shared<Device>();
+  const auto device = Device::open();
   const Memory memory = device->allocate(4);
   write(*device, memory, {1, 2, 3, 4});
   Mapping(device, memory.slice(1, 2), Access::write).values<uint8_t>()[1] = 30;
@@ -54,21 +55,59 @@ TEST(Device, HoldsHandlesThatOutliveTheBackend) {
 }
 
 TEST(Device, RefusesMoreThanItsLargestBuffer) {
-  Device device;
-  EXPECT_TRUE(fails_with("largest buffer", [&] { device.allocate(device.limits().allocation_bytes + 1); }));
+  Device device(find_device({}));
+  EXPECT_TRUE(fails_with("largest buffer", [&] { device.allocate(device.abilities().allocation_bytes + 1); }));
 }
 
 TEST(Device, NamesTheFailedCallAndItsStatus) {
-  Device device;
+  Device device(find_device({}));
   const Memory past_the_end = device.allocate(4).slice(2, 4);
   EXPECT_TRUE(fails_with("clEnqueueReadBuffer failed with CL_INVALID_VALUE", [&] { read(device, past_the_end); }));
 }
 
 TEST(Device, ShowsTheLogOfAFailedBuild) {
-  const Device device;
-  const auto build = [&] { build_program(device, "kernel void k() { misspelt = 1; }", {BufferTable(Graph{})}); };
-  EXPECT_TRUE(fails_with("clBuildProgram failed with CL_BUILD_PROGRAM_FAILURE", build));
-  EXPECT_TRUE(fails_with("misspelt", build));
+  const auto device = Device::open();
+  const auto compile = [&] { build(device->driver(), {}, "kernel void k() { misspelt = 1; }", DiskCache("")); };
+  EXPECT_TRUE(fails_with("clBuildProgram failed with CL_BUILD_PROGRAM_FAILURE", compile));
+  EXPECT_TRUE(fails_with("misspelt", compile));
+}
+
+TEST(Device, IsChosenByNumberOrName) {
+  const auto usual = Device::open();
+  EXPECT_EQ(Device::open({"0"}), usual);
+  EXPECT_EQ(Device::open({usual->name().substr(1)}), usual);
+  EXPECT_EQ(Device::open({usual->abilities().is_cpu ? "CPU" : "GPU"}), usual);
+  EXPECT_TRUE(fails_with("matches none of these:\n  0: " + usual->name(), [] { Device::open({"abacus"}); }));
+}
+
+TEST(Device, TakesTheCallersContextOrQueue) {
+  const Device callers(find_device({}));
+  const Driver& driver = callers.driver();
+  EXPECT_EQ(Device::open({.context = driver.context()})->driver().context(), driver.context());
+  EXPECT_EQ(Device::open({.queue = driver.queue()})->context(), driver.queue());
+  const auto other = Device::open();
+  EXPECT_TRUE(
+      fails_with("is not of opencl.context", [&] { Device::open({"", other->driver().context(), driver.queue()}); }));
+  const cl::CommandQueue unordered = driver.new_queue(CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
+  EXPECT_TRUE(fails_with("in order", [&] { Device::open({.queue = unordered()}); }));
+}
+
+TEST(Timeline, MakesWorkWaitOnlyForItsOwnBuffers) {
+  const auto device = Device::open();
+  const Memory read = device->allocate(4);
+  const Memory written = device->allocate(4);
+  const Memory other = device->allocate(4);
+  cl::UserEvent run(device->driver().context);
+  Timeline& timeline = device->timeline();
+  timeline.add(run, device->driver().queue(), {{buffer_of(read)}, {buffer_of(written)}});
+  EXPECT_EQ(timeline.conflicts({.reads = {buffer_of(read)}, .writes = {buffer_of(other)}}).size(), 0);
+  EXPECT_EQ(timeline.conflicts({.reads = {buffer_of(written)}}).size(), 1);
+  EXPECT_EQ(timeline.conflicts({.writes = {buffer_of(read)}}).size(), 1);
+  // The next frame's upload returns while the run has not ended.
+  write(*device, other, {1, 2, 3, 4});
+  run.setStatus(CL_COMPLETE);
+  device->finish();
+  EXPECT_EQ(timeline.conflicts({.reads = {buffer_of(written)}}).size(), 0);
 }
 
 // The loader looks for drivers once in a process, so this needs a new one.

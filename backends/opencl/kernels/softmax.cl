@@ -1,36 +1,17 @@
-// An item is one row of COUNT elements, STRIDE apart. The quantized form follows SoftmaxRule.
-const int item = THIS_ITEM;
-const int start = item / STRIDE * COUNT * STRIDE + item % STRIDE;
+// An item is a vector of rows, each of COUNT elements. The quantized form follows SoftmaxRule.
+INLINE void OWN(PHASE)(PARAMETERS) {
+  const uint item = min(FIRST_ITEM + THIS_SLOT, ALL_ITEMS - 1u) * ITEM_WIDTH;
 
-#if QUANTIZED
-typedef long Sum;
-#define LOGIT(k) ((int)x[start + (k) * STRIDE])
-#define EXPONENTIAL(k) exponentials[largest - LOGIT(k)]
-#else
-typedef float Sum;
-#define LOGIT(k) (BETA * x[start + (k) * STRIDE])
-#define EXPONENTIAL(k) exp(LOGIT(k) - largest)
-#endif
+  NUMBERS largest = LOWEST;
+  FOR_EACH_STEP(k) largest = MAXIMUM(largest, LOGIT(SOURCE(item, k)));
+  FOLD_PARTS(NUMBERS, MAXIMUM, largest)
 
-NUMBER largest = LOGIT(0);
-for (int k = THIS_PART; k < COUNT; k += PARTS) largest = max(largest, LOGIT(k));
-#if PARTS > 1
-SHARE(NUMBER, partial_maxima, largest);
-COMBINE(largest, partial_maxima, max);
-#endif
+  SUMS sum = 0;
+  FOR_EACH_STEP(k) sum += EXPONENTIAL(LOGIT(SOURCE(item, k)) - largest);
+  FOLD_PARTS(SUMS, PLUS, sum)
 
-Sum sum = 0;
-for (int k = THIS_PART; k < COUNT; k += PARTS) sum += EXPONENTIAL(k);
-#if PARTS > 1
-SHARE(Sum, partial_sums, sum);
-COMBINE(sum, partial_sums, PLUS);
-#endif
-if (IS_SPARE) return;
-
-#if QUANTIZED
-const float factor = convert_float((1L << 62) / sum) * MULTIPLIER;
-#endif
-for (int k = THIS_PART; k < COUNT; k += PARTS) y[start + k * STRIDE] = (y_type)(RESULT);
-
-#undef LOGIT
-#undef EXPONENTIAL
+  if (FIRST_ITEM + THIS_SLOT < ALL_ITEMS) {
+    const FACTORS factor = FACTOR(sum);
+    FOR_EACH_STEP(k) EMIT(item, k, SOURCE(item, k), RESULT(LOGIT(SOURCE(item, k)) - largest, factor));
+  }
+}

@@ -1,0 +1,133 @@
+#include "opencl/generator/waves.hpp"
+
+#include <algorithm>
+#include <limits>
+#include <set>
+
+#include "opencl/generator/lowering.hpp"
+
+namespace tenon::opencl {
+namespace {
+
+constexpr size_t most_routines_in_wave = 8;
+constexpr size_t longest_chain = 128;  // compilers take more than linear time over a function
+constexpr int64_t most_turns_of_small_wave = 4;
+
+/// An argument takes an offset, and at worst a buffer of its own with another.
+size_t most_arguments(const Traits& traits) { return traits.parameter_bytes / 24; }
+
+/// A larger wave gains nothing from sharing a launch, and may lose by the registers that others need.
+bool is_small(const Traits& traits, int64_t groups) {
+  return groups <= most_turns_of_small_wave * traits.compute_units;
+}
+
+/// Which bytes a wave reads and writes.
+class Footprint {
+ public:
+  explicit Footprint(const Aliases& aliases) : aliases_(&aliases) {}
+
+  /// Two writes never conflict, since every element is written once.
+  bool conflicts_with(const Routine& routine) const {
+    return std::ranges::any_of(routine.arguments(), [&](const Argument& argument) {
+      const auto* value = std::get_if<ValueId>(&argument.source);
+      return value && roots_.contains({(*aliases_)[*value].root, !argument.written});
+    });
+  }
+
+  void add(const Routine& routine) {
+    for (const Argument& argument : routine.arguments()) {
+      if (const auto* value = std::get_if<ValueId>(&argument.source))
+        roots_.emplace((*aliases_)[*value].root, argument.written);
+    }
+  }
+
+ private:
+  const Aliases* aliases_;
+  std::set<std::pair<ValueId, bool>> roots_;
+};
+
+/// For each block, the job that starts the quickest way from there to the end.
+std::vector<size_t> quickest_jobs(std::span<const Job> jobs, std::span<const Verdict> verdicts) {
+  const size_t blocks = jobs.empty() ? 0 : jobs.back().first_block + 1;
+  std::vector<size_t> best(blocks);
+  std::vector<double> times(blocks + 1, std::numeric_limits<double>::infinity());
+  times.back() = 0;
+  for (size_t job = jobs.size(); job-- > 0;) {
+    const size_t first = jobs[job].first_block;
+    const double time = verdicts[job].time + times[first + jobs[job].block_count];
+    if (time > times[first]) continue;
+    times[first] = time;
+    best[first] = job;
+  }
+  return best;
+}
+
+}  // namespace
+
+std::vector<Job> find_jobs(const Scene& scene, std::span<const Block> blocks) {
+  const std::vector<int> uses = count_uses(scene.graph);
+  std::vector<Job> jobs;
+  for (size_t first = 0; first < blocks.size(); ++first) {
+    std::vector<Task> tasks{{scene, blocks[first]}};
+    jobs.push_back({first, 1, lower(tasks.front())});
+    for (size_t next = first + 1; next < std::min(blocks.size(), first + most_blocks_together); ++next) {
+      const ValueId between = blocks[next - 1].result();
+      if (blocks[next].node->inputs[0] != between || uses[between] != 1) break;
+      tasks.push_back({scene, blocks[next]});
+      if (Choices choices = lower_together(tasks); !choices.empty())
+        jobs.push_back({first, tasks.size(), std::move(choices)});
+    }
+  }
+  return jobs;
+}
+
+std::vector<Verdict> default_verdicts(std::span<const Job> jobs) {
+  std::vector<Verdict> verdicts;
+  verdicts.reserve(jobs.size());
+  for (const Job& job : jobs) verdicts.push_back({0, job.choices.front().cycles});
+  return verdicts;
+}
+
+int64_t Wave::groups() const {
+  int64_t count = 0;
+  for (const Routine& routine : routines) count += routine.groups;
+  return count;
+}
+
+size_t Wave::argument_count() const {
+  size_t count = 0;
+  for (const Routine& routine : routines) count += routine.arguments().size();
+  return count;
+}
+
+std::vector<Wave> make_waves(const Scene& scene, std::span<const Job> jobs, std::span<const Verdict> verdicts) {
+  const std::vector<size_t> best = quickest_jobs(jobs, verdicts);
+  std::vector<Wave> waves;
+  Footprint footprint(scene.aliases);
+  for (size_t block = 0; block < best.size(); block += jobs[best[block]].block_count) {
+    Routine routine = jobs[best[block]].choices[verdicts[best[block]].choice].make();
+    const bool joins = !waves.empty() && waves.back().routines.size() < most_routines_in_wave &&
+                       is_small(scene.traits, waves.back().groups() + routine.groups) &&
+                       waves.back().argument_count() + routine.arguments().size() <= most_arguments(scene.traits) &&
+                       !footprint.conflicts_with(routine);
+    if (!joins) {
+      waves.emplace_back();
+      footprint = Footprint(scene.aliases);
+    }
+    footprint.add(routine);
+    waves.back().routines.push_back(std::move(routine));
+  }
+  return waves;
+}
+
+size_t launch_length(const Traits& traits, std::span<const Wave> waves) {
+  size_t length = 0;
+  size_t arguments = 2;  // the chain's own
+  for (; traits.ptx && length < std::min(waves.size(), longest_chain); ++length) {
+    arguments += waves[length].argument_count();
+    if (!is_small(traits, waves[length].groups()) || arguments > most_arguments(traits)) break;
+  }
+  return std::max<size_t>(length, 1);
+}
+
+}  // namespace tenon::opencl

@@ -1,0 +1,128 @@
+// The kernels that a GPU or a tuner would choose, against `ref`. The tests in "backends" see only this device's
+// defaults.
+//
+// TENON_TEST_SCALE=N runs N times as many generated cases.
+#include <gtest/gtest.h>
+
+#include <cstdlib>
+
+#include "conformance/check.hpp"
+#include "opencl/networks.hpp"
+#include "opencl/opencl.hpp"
+
+namespace tenon::opencl {
+namespace {
+
+using conformance::Case;
+using conformance::Flavor;
+
+constexpr conformance::Tolerance single{2e-5, 5e-5};
+constexpr conformance::Tolerance half{1e-2, 2e-2};
+
+/// Takes one of each job's choices by lot. Jobs of `favored` blocks win wherever there are any.
+std::unique_ptr<Backend> backend_by_lot(uint64_t seed, size_t favored, const std::string& precision = "fp32") {
+  const auto adjust = [](Traits& traits) {
+    traits.compute_units = std::max<int64_t>(traits.compute_units, 8);
+    if (!traits.is_cpu) return;
+    traits.group_size = 32;
+    traits.fast_local_memory = true;
+  };
+  const auto judge = [=](std::span<const Job> jobs) {
+    std::mt19937 random(seed);
+    std::vector<Verdict> verdicts;
+    for (const Job& job : jobs)
+      verdicts.push_back({random() % job.choices.size(), job.block_count == favored ? 0.0 : 1.0});
+    return verdicts;
+  };
+  return make_backend({.own = {{"precision", precision}, {"cache", "off"}}}, {adjust, judge});
+}
+
+std::string fault_of(Backend& backend, const Case& test, conformance::Tolerance tolerance) {
+  return conformance::find_fault(backend, test, conformance::reference_outputs(test), tolerance).value_or("");
+}
+
+std::string kernels_of(Backend& backend, const Case& test) {
+  MemoryGroup memory(backend.factory());
+  std::string kernels;
+  for (const StepDescription& step : backend.compile(test.graph, memory)->steps()) kernels += step.kernel + "\n";
+  return kernels;
+}
+
+uint64_t scale() {
+  const char* text = std::getenv("TENON_TEST_SCALE");
+  return text != nullptr ? std::stoull(text) : 1;
+}
+
+void expect_right(const Case& test, size_t blocks, std::string_view kernel, const std::string& precision = "fp32") {
+  for (uint64_t seed = 0; seed < scale(); ++seed) {
+    const std::unique_ptr<Backend> backend = backend_by_lot(seed, blocks, precision);
+    const std::string kernels = kernels_of(*backend, test);
+    EXPECT_NE(kernels.find(kernel), std::string::npos) << kernels;
+    EXPECT_EQ(fault_of(*backend, test, precision == "fp32" ? single : half), "") << kernels;
+  }
+}
+
+TEST(Kernels, RunAnInvertedResidualBlockAsOne) {
+  expect_right(inverted_residual(false), 3, "expand + depthwise + project");
+  expect_right(inverted_residual(true, 2), 3, "expand + depthwise + project");
+  expect_right(inverted_residual(false, 2), 3, "expand + depthwise + project", "fp16");
+}
+
+TEST(Kernels, RunTwoLayersOfItAsOne) {
+  expect_right(inverted_residual(false, 2), 2, " + ");
+  expect_right(inverted_residual(true), 2, " + ");
+}
+
+TEST(Kernels, RunASqueezeAndExciteGateAsOne) {
+  expect_right(squeeze_and_excite(false), 3, "squeeze + excite");
+  expect_right(squeeze_and_excite(true), 3, "squeeze + excite");
+  expect_right(squeeze_and_excite(false), 2, "excite", "fp16");
+}
+
+struct Generated {
+  std::string family;
+  Flavor flavor;
+  std::string precision = "fp32";
+};
+
+std::string name_of(const Generated& test) {
+  return test.family + "_" + std::string(to_string(test.flavor)) + "_" + test.precision;
+}
+
+void PrintTo(const Generated& test, std::ostream* stream) { *stream << name_of(test); }
+
+class GeneratedKernels : public ::testing::TestWithParam<Generated> {};
+
+INSTANTIATE_TEST_SUITE_P(
+    ByLot, GeneratedKernels,
+    ::testing::Values(
+        Generated{"conv", Flavor::float32}, Generated{"conv", Flavor::int8}, Generated{"grouped_conv", Flavor::uint8},
+        Generated{"depthwise_conv", Flavor::float32}, Generated{"depthwise_conv", Flavor::int16},
+        Generated{"matmul", Flavor::float32}, Generated{"matmul", Flavor::int8}, Generated{"pool", Flavor::float32},
+        Generated{"reduce", Flavor::float32}, Generated{"reduce", Flavor::uint8}, Generated{"softmax", Flavor::float32},
+        Generated{"softmax", Flavor::int8}, Generated{"norm", Flavor::float32}, Generated{"attention", Flavor::float32},
+        Generated{"bottleneck", Flavor::float32}, Generated{"bottleneck", Flavor::int8},
+        Generated{"gated_conv", Flavor::uint8}, Generated{"shared_bytes", Flavor::float32},
+        Generated{"conv_epilogue", Flavor::float32, "fp16"}, Generated{"bottleneck", Flavor::float32, "fp16"},
+        Generated{"shared_bytes", Flavor::float32, "fp16"}),
+    [](const auto& test) { return name_of(test.param); });
+
+TEST_P(GeneratedKernels, AgreeWithRef) {
+  const auto& [name, flavor, precision] = GetParam();
+  const std::vector<conformance::Family> families = conformance::all_families();
+  const auto family = std::ranges::find(families, name, &conformance::Family::name);
+  ASSERT_NE(family, families.end());
+  uint64_t accepted = 0;
+  for (uint64_t seed = 0; accepted < scale(); ++seed) {
+    ASSERT_LT(seed, 20 * scale()) << "too many cases were refused";
+    const Case test = conformance::generate(*family, flavor, 1000 + seed);
+    const std::unique_ptr<Backend> backend = backend_by_lot(seed, 3 - seed % 3, precision);
+    if (conformance::refusal(*backend, test)) continue;
+    ++accepted;
+    ASSERT_EQ(fault_of(*backend, test, precision == "fp32" ? family->tolerance : half), "")
+        << to_string(test) << kernels_of(*backend, test);
+  }
+}
+
+}  // namespace
+}  // namespace tenon::opencl

@@ -1,8 +1,10 @@
 #include "core/thread_pool.hpp"
 
+#include <unistd.h>
+
 #include <chrono>
+#include <exception>
 #include <memory>
-#include <system_error>
 
 #include "core/fail.hpp"
 
@@ -33,18 +35,18 @@ bool spin_briefly(const Predicate& ready) {
 
 }  // namespace
 
-ThreadPool::ThreadPool(int threads) {
+// The caller has the pool to itself.
+void ThreadPool::start() {
+  if (workers_.empty()) process_ = getpid();
   try {
-    for (int thread = 1; thread < threads; ++thread) workers_.emplace_back([this] { work(); });
-  } catch (const std::system_error& error) {
-    stop();
-    fail(ErrorCode::backend, "cannot start {} threads ({}); ask for fewer", threads, error.what());
+    while (std::ssize(workers_) + 1 < size_ && process_ == getpid()) workers_.emplace_back([this] { work(); });
+  } catch (const std::exception& error) {
+    busy_.store(false, std::memory_order_release);
+    fail(ErrorCode::backend, "cannot start {} threads ({}); ask for fewer", size_, error.what());
   }
 }
 
-ThreadPool::~ThreadPool() { stop(); }
-
-void ThreadPool::stop() {
+ThreadPool::~ThreadPool() {
   if (getpid() != process_) {
     // The workers stayed in the parent, and their handles may now name other threads: never touch them again.
     for (std::thread& worker : workers_) std::construct_at(&worker);
@@ -57,10 +59,11 @@ void ThreadPool::stop() {
 }
 
 void ThreadPool::run_job(const Job& job) {
-  if (job.count < 2 || workers_.empty() || busy_.exchange(true, std::memory_order_acquire)) {
+  if (job.count < 2 || size_ < 2 || busy_.exchange(true, std::memory_order_acquire)) {
     for (int index = 0; index < job.count; ++index) job.call(job.task, index);
     return;
   }
+  if (std::ssize(workers_) + 1 < size_) start();
   job_ = job;
   unfinished_.store(job.count - 1, std::memory_order_relaxed);
   unclaimed_ = job.count - 1;

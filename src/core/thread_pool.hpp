@@ -1,6 +1,6 @@
 #pragma once
 
-#include <unistd.h>
+#include <sys/types.h>
 
 #include <atomic>
 #include <cstdint>
@@ -16,11 +16,11 @@ namespace tenon {
 /// does one in a child after `fork`.
 class ThreadPool {
  public:
-  /// `threads` counts the caller's.
-  explicit ThreadPool(int threads);
+  /// `threads` counts the caller's. The others start with the first job, so a model too small for them has none.
+  explicit ThreadPool(int threads) : size_(threads) {}
   ~ThreadPool();
 
-  int size() const { return static_cast<int>(workers_.size()) + 1; }
+  int size() const { return size_; }
 
   /// Calls `task(index)` for each index below `count`. Tasks must not throw.
   template <class Task>
@@ -39,7 +39,7 @@ class ThreadPool {
   void run_job(const Job& job);
   void take_tasks();
   void work();
-  void stop();
+  void start();
 
   // A thread reads `job_` only while it holds one of that job's tasks.
   alignas(64) std::atomic<int> unclaimed_ = 0;
@@ -50,7 +50,8 @@ class ThreadPool {
   std::atomic<int> sleepers_ = 0;
   std::atomic<int> wake_count_ = 0;
   std::vector<std::thread> workers_;
-  pid_t process_ = getpid();  // that the workers run in
+  int size_;
+  pid_t process_ = 0;  // that the workers run in
 };
 
 }  // namespace tenon

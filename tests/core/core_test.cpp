@@ -62,6 +62,7 @@ TEST(ThreadPool, RunsEachTaskOnceForSeveralCallersAtOnce) {
 
 TEST(ThreadPool, WakesWorkersThatHaveGoneToSleep) {
   ThreadPool pool(2);
+  pool.run(2, [](int) {});
   std::this_thread::sleep_for(std::chrono::milliseconds(20));
   // Each task waits for the other, so one thread alone would never finish.
   std::atomic<int> arrived = 0;
@@ -74,10 +75,12 @@ TEST(ThreadPool, WakesWorkersThatHaveGoneToSleep) {
 
 TEST(ThreadPoolDeathTest, WorksAndEndsInAChildProcess) {
   auto pool = std::make_unique<ThreadPool>(3);
+  pool->run(3, [](int) {});
   const auto in_child = [&] {
     std::atomic<int> calls = 0;
     pool->run(5, [&](int) { ++calls; });
-    const ThreadPool other(3);  // its threads take the handles that the parent's had
+    ThreadPool other(3);
+    other.run(3, [](int) {});  // its threads take the handles that the parent's had
     pool.reset();
     std::_Exit(calls);
   };

@@ -21,11 +21,12 @@ constexpr conformance::Tolerance half{1e-2, 2e-2};
 
 /// Takes one of each job's choices by lot. Jobs of `favored` blocks win wherever there are any.
 std::unique_ptr<Backend> backend_by_lot(uint64_t seed, size_t favored, const std::string& precision = "fp32") {
-  const auto adjust = [](Traits& traits) {
+  const auto adjust = [=](Traits& traits) {
     traits.compute_units = std::max<int64_t>(traits.compute_units, 8);
     if (!traits.is_cpu) return;
     traits.group_size = 32;
     traits.fast_local_memory = true;
+    traits.halves = favored == 3;  // without the extension, only the multiplication itself is in float32
   };
   const auto judge = [=](std::span<const Job> jobs) {
     std::mt19937 random(seed);

@@ -22,16 +22,21 @@ INLINE int4 multiply_bytes(int4 sums, uint4 x, private const uint4* w) {
   return dot_columns(dot_columns(dot_columns(dot_columns(sums, x.s0, w[0]), x.s1, w[1]), x.s2, w[2]), x.s3, w[3]);
 }
 
-#if USES_HALVES
+#if USES_HALVES && defined(cl_khr_fp16)
 #pragma OPENCL EXTENSION cl_khr_fp16 : enable
-MULTIPLY_NUMBERS(half4, multiply_half4, mad)
+#define HALF_TERMS half4
+#define AS_TERMS(words) as_half4(words)
+#else
+#define HALF_TERMS float4
+#define AS_TERMS(words) from_halves4(as_ushort4(words))
+#endif
+MULTIPLY_NUMBERS(HALF_TERMS, multiply_half_terms, mad)
 
 // Only the four terms of a step are summed in half precision.
 INLINE float4 multiply_halves(float4 sums, uint2 x, private const uint2* w) {
-  const half4 weights[4] = {as_half4(w[0]), as_half4(w[1]), as_half4(w[2]), as_half4(w[3])};
-  return sums + convert_float4(multiply_half4((half4)0, as_half4(x), weights));
+  const HALF_TERMS weights[4] = {AS_TERMS(w[0]), AS_TERMS(w[1]), AS_TERMS(w[2]), AS_TERMS(w[3])};
+  return sums + convert_float4(multiply_half_terms((HALF_TERMS)0, AS_TERMS(x), weights));
 }
-#endif
 
 #if USES_PTX
 // A warp multiplies 16 rows by 16 columns in four instructions. The order of a sum's terms is free, so a lane's pack is

@@ -122,6 +122,21 @@ TEST(Products, SumBeyond32Bits) {
   EXPECT_EQ(load(builder.finish(), {.backends = {"opencl"}}).run({input})[0].values<int8_t>()[0], 64);
 }
 
+// A GPU runs them in one wave, and each splits its sums across a barrier.
+TEST(Products, RunSideBySide) {
+  Network net;
+  const ValueId x = net.input({1, 1, 1, 100});
+  std::vector<ValueId> outputs;
+  for (const int64_t channels : {16, 16, 8, 8}) {
+    const ValueId bias = net.builder().constant(Tensor({channels}, std::vector<float>(channels, 0.5F)));
+    const Tensor weights = random_bytes(int8({channels, 1, 1, 100}, 0.002F), outputs.size());
+    outputs.push_back(net.compute(op::Conv{}, {x, net.builder().constant(weights), bias}));
+  }
+  const conformance::Case test = net.finish(outputs);
+  EXPECT_EQ(conformance::find_fault(*make_backend({}), test, conformance::reference_outputs(test), {2e-5, 5e-5}),
+            std::nullopt);
+}
+
 TEST(Faults, AreReportedAndThenForgotten) {
   Builder builder;
   const ValueId index = builder.add(

@@ -14,7 +14,8 @@ namespace {
 
 using Function = op::Reduce::Function;
 
-int64_t turns_at_once(const Traits& traits) { return std::max<int64_t>(1, traits.registers / 12); }
+/// Unrolling hides a GPU's loads. On a CPU it only slows the compiler.
+int64_t turns_at_once(const Traits& traits) { return traits.is_cpu ? 1 : std::max<int64_t>(1, traits.registers / 12); }
 
 bool finds_index(const Task& task) {
   const auto* reduce = task.node().as<op::Reduce>();

@@ -46,6 +46,11 @@ class Footprint {
   std::set<std::pair<ValueId, bool>> roots_;
 };
 
+/// PoCL miscompiles barriers in the branches of a wave, although a whole work-group takes the same one.
+bool may_share_wave(const Traits& traits, const Routine& routine) {
+  return !traits.is_cpu || routine.local_bytes() == 0;
+}
+
 /// For each block, the job that starts the quickest way from there to the end.
 std::vector<size_t> quickest_jobs(std::span<const Job> jobs, std::span<const Verdict> verdicts) {
   const size_t blocks = jobs.empty() ? 0 : jobs.back().first_block + 1;
@@ -106,7 +111,9 @@ std::vector<Wave> make_waves(const Scene& scene, std::span<const Job> jobs, std:
   Footprint footprint(scene.aliases);
   for (size_t block = 0; block < best.size(); block += jobs[best[block]].block_count) {
     Routine routine = jobs[best[block]].choices[verdicts[best[block]].choice].make();
-    const bool joins = !waves.empty() && waves.back().routines.size() < most_routines_in_wave &&
+    const bool joins = !waves.empty() && may_share_wave(scene.traits, routine) &&
+                       may_share_wave(scene.traits, waves.back().routines.front()) &&
+                       waves.back().routines.size() < most_routines_in_wave &&
                        is_small(scene.traits, waves.back().groups() + routine.groups) &&
                        waves.back().argument_count() + routine.arguments().size() <= most_arguments(scene.traits) &&
                        !footprint.conflicts_with(routine);

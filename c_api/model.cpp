@@ -19,6 +19,7 @@ LoadOptions from_c(const TenonLoadOptions* options) {
   LoadOptions result{.threads = given.threads};
   if (given.signature != nullptr) result.signature = given.signature;
   if (given.arena_limit != 0) result.arena_limit = given.arena_limit;
+  if (given.memory_limit != 0) result.memory_limit = given.memory_limit;
   if (given.backend_count != 0) result.backends.clear();
   for (const char* id : array(given.backends, given.backend_count, "backends")) {
     result.backends.emplace_back(text(id, "backends[i]"));

@@ -69,8 +69,24 @@ TenonStatus tenon_session_release_arena(TenonSession* session) {
   return guard([&] { unwrap(session).arena().release(); });
 }
 
-TenonStatus tenon_session_run(TenonSession* session) {
-  return guard([&] { unwrap(session).run(); });
+TenonStatus tenon_session_run(TenonSession* session) { return tenon_session_run_with(session, nullptr); }
+
+TenonStatus tenon_session_run_with(TenonSession* session, const TenonRunOptions* options) {
+  try {
+    const TenonRunOptions given = read_options(options);
+    RunOptions chosen;
+    if (given.timeout != 0) chosen.timeout.emplace(given.timeout);
+    unwrap(session).run(chosen);
+    return {TENON_OK, nullptr};
+  } catch (const RunStopped& stop) {
+    return {stop.is_timeout() ? TENON_TIMEOUT : TENON_CANCELLED, caught_status().message};
+  } catch (...) {
+    return caught_status();
+  }
+}
+
+TenonStatus tenon_session_cancel(TenonSession* session) {
+  return guard([&] { unwrap(session).cancel(); });
 }
 
 TenonStatus tenon_session_output(const TenonSession* session, size_t index, TenonTensorView* tensor) {

@@ -19,6 +19,14 @@ void require(bool condition, const char* option, const char* problem) {
   if (!condition) throw CLI::ValidationError(option, problem);
 }
 
+/// Decimal only, where CLI11 would wrap a negative number round and read a leading zero as octal.
+int64_t parse_count(std::string_view text, const char* option, const char* problem) {
+  int64_t count = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), count);
+  require(error == std::errc() && end == text.data() + text.size() && count >= 0, option, problem);
+  return count;
+}
+
 /// An option whose one argument is a list with commas.
 template <class T>
 CLI::Option* add_list(CLI::App& app, const char* name, std::vector<T>& values, const char* form, const char* help) {
@@ -55,7 +63,13 @@ void add_common_options(CLI::App& app, LoadOptions& load, bool& json) {
   app.add_flag("--json", json, "Print JSON");
 }
 
-void add_signature_option(CLI::App& app, LoadOptions& load) {
+void add_model_options(CLI::App& app, LoadOptions& load) {
+  const auto set_limit = [&load](const std::string& text) {
+    load.memory_limit = parse_count(text, "--memory-limit", "give a whole number of bytes, such as 1073741824");
+  };
+  app.add_option_function<std::string>("--memory-limit", set_limit,
+                                       "Fail rather than take more (default: all there is)")
+      ->option_text("BYTES");
   app.add_option("--signature", load.signature, "Which of a .tflite file's signatures to load")->option_text("NAME");
 }
 
@@ -80,7 +94,7 @@ CLI::App& add_job(CLI::App& app, const char* name, const char* help, Job& job, b
   command.add_option("MODEL", job.model, "A .tflite or .onnx file")->required();
   command.add_option("INPUT", job.inputs, "A PNG, JPEG, BMP or .npy file for each input, in order or as NAME=FILE");
   add_common_options(command, job.load, json);
-  add_signature_option(command, job.load);
+  add_model_options(command, job.load);
   add_picture_options(command, job.picture);
   return command;
 }
@@ -133,14 +147,6 @@ void check_seconds(double seconds) {
 void check(const BenchCommand& bench) {
   check(bench.job.picture);
   check_seconds(bench.seconds);
-}
-
-/// Decimal only, where CLI11 would wrap a negative number round and read a leading zero as octal.
-int64_t parse_count(std::string_view text, const char* option, const char* problem) {
-  int64_t count = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), count);
-  require(error == std::errc() && end == text.data() + text.size() && count >= 0, option, problem);
-  return count;
 }
 
 NamedShape parse_shape(const std::string& text) {

@@ -8,7 +8,7 @@
 #include <map>
 #include <numeric>
 
-#include "core/usable_cores.hpp"
+#include "core/usable_resources.hpp"
 #include "opencl/compiler.hpp"
 
 namespace tenon::opencl {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/memory_budget.hpp"
+
 namespace tenon::ref {
 namespace {
 
@@ -51,6 +53,8 @@ Patches::Patches(const Window& window, std::span<const int64_t> kernel, const Sh
   for (size_t index = 0; index < kernel.size(); ++index) {
     const SlidingAxis axis{picture[index], kernel[index], window.strides[index], window.dilations[index],
                            window.pads_before[index]};
+    require_room(output[index + 1], sizeof(TapRun));
+    runs_[index].reserve(output[index + 1]);
     for (int64_t position = 0; position < output[index + 1]; ++position) {
       const TapRun run = (direction == Direction::forward ? forward_run : transposed_run)(axis, position);
       runs_[index].push_back({run.count, run.pixel * pixel_strides[index], run.pixel_step * pixel_strides[index],

@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "core/watch.hpp"
 #include "tenon/graph/operators.hpp"
 
 namespace tenon::ref {
@@ -63,6 +64,7 @@ class Patches {
       run.pixel += first_pixel;
       const Patch patch{run, outer};
       if (axis + 1 == runs_.size()) {
+        checkpoint();
         visit(output++, patch);
       } else {
         walk(axis + 1, output++, &patch, 0, visit);

@@ -1,5 +1,6 @@
 // Conv, ConvTranspose and MatMul: each output is a sum of products, and a bias.
 #include "core/fail.hpp"
+#include "core/watch.hpp"
 #include "ref/elements.hpp"
 #include "ref/patches.hpp"
 #include "ref/steps.hpp"
@@ -157,6 +158,7 @@ Step step_for(const op::MatMul& matmul, const Signature& signature) {
     return [=](Operands operands) {
       matrices.for_each([&](const auto& matrix) {
         for (int64_t row = 0; row < m; ++row) {
+          checkpoint();
           for (int64_t column = 0; column < n; ++column) {
             products.compute(operands, (matrix[2] * m + row) * n + column, column, k, b_row_stride, [&](auto add) {
               add((matrix[0] * m + row) * k, matrix[1] * k * n + column * b_column_stride);

@@ -86,6 +86,9 @@ typedef struct TenonLoadOptions {
   /* Each key is a backend's id, a dot, and a key of that backend's, as in "opencl.precision". Any other is an error. */
   size_t option_count;
   const TenonOption* options;
+  /* The bytes of host memory that the model and all its sessions may hold at once. 0 takes what the machine has, or
+   * the process's control group if that has less. */
+  size_t memory_limit;
 } TenonLoadOptions;
 
 /* These load a .tflite or .onnx model, whose source is not read again. Null options are the defaults. Any thread may
@@ -155,6 +158,15 @@ typedef struct TenonSessionOptions {
   const TenonSession* share_arena_with;
 } TenonSessionOptions;
 
+typedef struct TenonRunOptions {
+  size_t size;
+  double timeout; /* in seconds; 0 sets none */
+} TenonRunOptions;
+
+/* The status of a run that timed out or was cancelled. Variables are as they were before it, and bound outputs may be
+ * partly written. */
+enum { TENON_TIMEOUT = 100, TENON_CANCELLED };
+
 typedef struct TenonRunStats {
   size_t size;
   size_t bytes_copied; /* between your memory and a backend's, or between two backends' */
@@ -189,6 +201,10 @@ TenonStatus tenon_session_release_arena(TenonSession* session);
 /* Returns once every device is done. On "cpu", binding and running allocate nothing after a first run with the same
  * shapes and strides. */
 TenonStatus tenon_session_run(TenonSession* session);
+/* Likewise. Null options are the defaults. The timeout is checked between steps, and in each turn of a loop. */
+TenonStatus tenon_session_run_with(TenonSession* session, const TenonRunOptions* options);
+/* Stops the run in progress, or else the next one. Any thread may call it while another uses the session. */
+TenonStatus tenon_session_cancel(TenonSession* session);
 
 /* The last run's result: in the bound memory, or else in the session's own. It lasts as an output's info does. An
  * output that is bound to a handle is read through that handle instead. */

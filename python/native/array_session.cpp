@@ -1,5 +1,7 @@
 #include "array_session.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <string>
 #include <utility>
@@ -71,6 +73,25 @@ void require_known_keys(const nb::dict& arrays, const std::vector<nb::str>& name
   }
 }
 
+/// Lets Python's signal handlers run. What one raises, such as KeyboardInterrupt, ends the run and reaches its caller.
+bool run_signal_handlers() {
+  if (gettid() != getpid()) return false;  // Only the main thread runs them, so no other need wait for the GIL.
+  const nb::gil_scoped_acquire acquired;
+  if (PyErr_CheckSignals() != 0) throw nb::python_error();
+  return false;
+}
+
+RunOptions run_options(nb::handle timeout) {
+  RunOptions options{.should_stop = run_signal_handlers};
+  if (timeout.is_none()) return options;
+  double seconds = 0;
+  if (!nb::try_cast(timeout, seconds)) {
+    throw Error(ErrorCode::invalid_argument, "timeout must be a number of seconds, not " + class_name(timeout));
+  }
+  options.timeout.emplace(seconds);
+  return options;
+}
+
 }  // namespace
 
 /// Holds the session for one call, and leaves nothing bound however the call ends.
@@ -102,7 +123,8 @@ ArraySession::ArraySession(Model model, bool forbid_copies, Arena arena)
       input_aliases_(aliases_of(model_.inputs())),
       output_aliases_(aliases_of(model_.outputs())) {}
 
-nb::dict ArraySession::run(nb::handle feeds, nb::handle outputs) {
+nb::dict ArraySession::run(nb::handle feeds, nb::handle outputs, nb::handle timeout) {
+  const RunOptions options = run_options(timeout);
   const Call call(*this);
   const size_t bytes_copied = bind_inputs(feeds);
   if (!session_.is_prepared()) {
@@ -112,7 +134,7 @@ nb::dict ArraySession::run(nb::handle feeds, nb::handle outputs) {
   nb::dict results = bind_outputs(outputs);
   {
     const nb::gil_scoped_release released;
-    session_.run();
+    session_.run(options);
   }
   stats_ = session_.stats();
   stats_.bytes_copied += bytes_copied + copy_late_outputs(results);
@@ -123,7 +145,7 @@ Profile ArraySession::profile(nb::handle feeds, int runs) {
   const Call call(*this);
   bind_inputs(feeds);
   const nb::gil_scoped_release released;
-  return session_.profile(runs);
+  return session_.profile(runs, {.should_stop = run_signal_handlers});
 }
 
 void ArraySession::reset() {

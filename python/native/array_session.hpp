@@ -21,8 +21,9 @@ class ArraySession {
   ArraySession(Model model, bool forbid_copies, Arena arena);
 
   /// `outputs` is None, or has arrays for some of the outputs.
-  nb::dict run(nb::handle feeds, nb::handle outputs);
+  nb::dict run(nb::handle feeds, nb::handle outputs, nb::handle timeout);
   Profile profile(nb::handle feeds, int runs);
+  void cancel() { session_.cancel(); }
   void reset();
   RunStats stats() const { return stats_; }
   Arena arena() const { return *options_.arena; }

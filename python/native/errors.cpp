@@ -2,7 +2,7 @@
 
 #include <exception>
 
-#include "tenon/core/error.hpp"
+#include "tenon/runtime/session.hpp"
 
 namespace tenon::python {
 namespace {
@@ -19,13 +19,19 @@ const char* code_name(ErrorCode code) {
   return "out_of_memory";
 }
 
+const char* code_name(const Error& error) {
+  const auto* stop = dynamic_cast<const RunStopped*>(&error);
+  if (stop == nullptr) return code_name(error.code());
+  return stop->is_timeout() ? "timeout" : "cancelled";
+}
+
 void raise_as_python(const std::exception_ptr& thrown, void* error_class) {
   try {
     std::rethrow_exception(thrown);
   } catch (const Error& error) {
     const nb::handle type(static_cast<PyObject*>(error_class));
     const nb::object raised = type(to_text(error.what()));
-    raised.attr("code") = code_name(error.code());
+    raised.attr("code") = code_name(error);
     PyErr_SetObject(type.ptr(), raised.ptr());
   }
 }

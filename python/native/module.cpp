@@ -54,9 +54,12 @@ void define_session(nb::module_& module) {
       .def("release", &Arena::release, "Frees the memory. The next run allocates it again.");
 
   nb::class_<ArraySession>(module, "Session", "One thread's working memory for a model, from Model.session().")
-      .def("run", &ArraySession::run, nb::arg("feeds").none(), nb::arg("outputs") = nb::none(),
+      .def("run", &ArraySession::run, nb::arg("feeds").none(), nb::arg("outputs") = nb::none(), nb::kw_only(),
+           nb::arg("timeout") = nb::none(),
            "Runs the model on a dict of arrays, and returns a dict of its outputs in the file's order.\n\n"
-           "An output named in `outputs` is written into that array. Each of the others is a new array.")
+           "An output named in `outputs` is written into that array. Each of the others is a new array.\n"
+           "After `timeout` seconds, the run stops with an error.")
+      .def("cancel", &ArraySession::cancel, "Stops the run in progress, or else the next one. Any thread may call it.")
       .def(
           "profile",
           [](ArraySession& session, nb::handle feeds, int runs) { return session.profile(feeds, runs).steps; },
@@ -101,6 +104,7 @@ void define_model(nb::module_& module) {
       .def_rw("signature", &LoadOptions::signature)
       .def_rw("input_strides", &LoadOptions::input_strides)
       .def_rw("arena_limit", &LoadOptions::arena_limit)
+      .def_rw("memory_limit", &LoadOptions::memory_limit)
       .def("set_option",
            [](LoadOptions& load, const std::string& key, const std::string& text) { load.options[key] = text; });
 }

@@ -91,7 +91,9 @@ class Model:
             raise _native.Error(f"arena must be a tenon.Arena, not {arena!r}")
         return self._native.session(bool(forbid_copies), arena or _native.Arena())
 
-    def run(self, *inputs: Tensor | np.generic | Mapping[str, Tensor | np.generic]) -> Any:
+    def run(
+        self, *inputs: Tensor | np.generic | Mapping[str, Tensor | np.generic], timeout: float | None = None
+    ) -> Any:
         """Runs once, on arrays in the order of `inputs` or on one dict of them.
 
         Returns the array if the model has one output, and else a dict of arrays as `Session.run` does.
@@ -108,7 +110,7 @@ class Model:
             session = self._idle_sessions.pop()
         except IndexError:
             session = self.session()
-        results = session.run(feeds)
+        results = session.run(feeds, timeout=timeout)
         session.reset()  # each call starts from the initial state
         self._idle_sessions.append(session)
         return results[self._outputs[0].name] if len(self._outputs) == 1 else results
@@ -126,6 +128,7 @@ def load(
     backend_paths: Sequence[Path] = (),
     input_strides: Mapping[str, Sequence[int]] | None = None,
     arena_limit: int | None = None,
+    memory_limit: int | None = None,
     options: Mapping[str, str] | None = None,
 ) -> Model:
     """Loads a .tflite or .onnx model from a file, or from the bytes of one.
@@ -134,6 +137,7 @@ def load(
     model uses the cores that the process is allowed. `backend_paths` are absolute paths of folders with plug-ins.
     `input_strides` gives, by input name, the `strides` of the padded arrays to come, which a model of fixed shapes
     would otherwise copy. A plan that needs more bytes of working memory than `arena_limit` is an error.
+    So is whatever would take the model and its sessions past `memory_limit` bytes, by default all that there is.
     `signature` picks one of a .tflite file's signatures. `options` are the backends' own, such as
     {"opencl.precision": "fp16"}.
     """
@@ -149,6 +153,8 @@ def load(
         native.set_option(key, text)
     if arena_limit is not None:
         native.arena_limit = _arguments.count(arena_limit, 2**64, "arena_limit must be a count of bytes")
+    if memory_limit is not None:
+        native.memory_limit = _arguments.count(memory_limit, 2**64, "memory_limit must be a count of bytes")
     if isinstance(path, bytes | bytearray | memoryview):
         return Model(_native.load_bytes(bytes(path), native))
     return Model(_native.load_file(_arguments.path(path, "a model is loaded from a path or from bytes"), native))

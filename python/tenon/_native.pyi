@@ -45,10 +45,17 @@ class Arena:
 class Session:
     @overload
     def run(
-        self, feeds: Mapping[str, Tensor | np.generic], outputs: Mapping[str, NDArray[Any]] | None = None
+        self,
+        feeds: Mapping[str, Tensor | np.generic],
+        outputs: Mapping[str, NDArray[Any]] | None = None,
+        *,
+        timeout: float | None = None,
     ) -> dict[str, NDArray[Any]]: ...
     @overload
-    def run(self, feeds: Mapping[str, Tensor | np.generic], outputs: Mapping[str, Tensor]) -> dict[str, Any]: ...
+    def run(
+        self, feeds: Mapping[str, Tensor | np.generic], outputs: Mapping[str, Tensor], *, timeout: float | None = None
+    ) -> dict[str, Any]: ...
+    def cancel(self) -> None: ...
     def profile(self, feeds: Mapping[str, Tensor | np.generic], runs: int = 1) -> list[ProfileStep]: ...
     @property
     def arena(self) -> Arena: ...
@@ -90,6 +97,7 @@ class LoadOptions:
     signature: str
     input_strides: Mapping[str, Sequence[int]]
     arena_limit: int
+    memory_limit: int | None
     def set_option(self, key: str, text: str, /) -> None: ...
 
 def load_file(path: str, options: LoadOptions, /) -> Model: ...

@@ -2,6 +2,8 @@
 
 #include <chrono>
 
+#include "core/watch.hpp"
+
 namespace tenon {
 
 class HostProgram::Runner final : public Executor {
@@ -19,7 +21,11 @@ class HostProgram::Runner final : public Executor {
 
   void run(const Frame& frame) override {
     resolve(frame);
-    for (const Call& call : program_.calls_) call.step(pointers_.data() + call.first_operand);
+    Watch* const watch = Watch::current();
+    for (const Call& call : program_.calls_) {
+      if (watch != nullptr) watch->check();
+      call.step(pointers_.data() + call.first_operand);
+    }
   }
 
   std::vector<double> profile(const Frame& frame) override {
@@ -30,6 +36,7 @@ class HostProgram::Runner final : public Executor {
     const size_t* step = steps.data();
     Clock::time_point start = Clock::now();
     for (const Call& call : program_.calls_) {
+      checkpoint();
       call.step(pointers_.data() + call.first_operand);
       const Clock::time_point end = Clock::now();
       seconds[*step++] += std::chrono::duration<double>(end - std::exchange(start, end)).count();

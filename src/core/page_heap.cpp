@@ -36,12 +36,6 @@ PageHeap& PageHeap::shared() {
   return *heap;
 }
 
-std::shared_ptr<std::byte> PageHeap::allocate(size_t size) {
-  std::byte* const start = take(size);
-  if (start == nullptr) return nullptr;
-  return {start, [this, size](std::byte* block) { give_back(block, size); }};
-}
-
 // From the smallest gap that will do.
 std::byte* PageHeap::take(size_t size) {
   if (size > std::numeric_limits<size_t>::max() / 2) return nullptr;

@@ -18,8 +18,6 @@ class PageHeap {
   /// `size` bytes that start on a cache line, or null if the system has none.
   std::byte* take(size_t size);
   void give_back(std::byte* block, size_t size) noexcept;
-  /// As `take`, with an owner that gives them back. The heap must outlast it.
-  std::shared_ptr<std::byte> allocate(size_t size);
 
   /// The process's heap. It is never destroyed, and a child process may go on using it.
   static PageHeap& shared();

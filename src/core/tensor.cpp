@@ -5,6 +5,7 @@
 #include <new>
 
 #include "core/fail.hpp"
+#include "core/memory_budget.hpp"
 #include "core/page_heap.hpp"
 
 namespace tenon {
@@ -17,17 +18,29 @@ constexpr size_t least_in_pages = std::numeric_limits<size_t>::max();
 constexpr size_t least_in_pages = 1024;
 #endif
 
-std::shared_ptr<std::byte> allocate_with_new(size_t count) {
-  constexpr std::align_val_t alignment{64};
-  return {static_cast<std::byte*>(::operator new(count, alignment, std::nothrow)),
-          [](std::byte* owned) { ::operator delete(owned, alignment); }};
-}
+constexpr std::align_val_t cache_line{64};
+
+/// Frees a block, which is null if there was none to have, and gives its bytes back to the budget that counted them.
+struct Release {
+  size_t count;
+  std::shared_ptr<MemoryBudget> budget;
+
+  void operator()(std::byte* block) const {
+    if (budget) budget->give_back(count);
+    if (block == nullptr) return;
+    count < least_in_pages ? ::operator delete(block, cache_line) : PageHeap::shared().give_back(block, count);
+  }
+};
 
 }  // namespace
 
 std::shared_ptr<std::byte> allocate_bytes(size_t count) {
-  std::shared_ptr<std::byte> bytes =
-      count < least_in_pages ? allocate_with_new(count) : PageHeap::shared().allocate(count);
+  MemoryBudget* const budget = MemoryBudget::current();
+  if (budget != nullptr) budget->take(count);
+  std::byte* const block = count < least_in_pages
+                               ? static_cast<std::byte*>(::operator new(count, cache_line, std::nothrow))
+                               : PageHeap::shared().take(count);
+  std::shared_ptr<std::byte> bytes(block, Release{count, budget != nullptr ? budget->shared_from_this() : nullptr});
   if (!bytes) fail(ErrorCode::out_of_memory, "cannot allocate {} bytes", count);
   return bytes;
 }

@@ -4,11 +4,16 @@
 #include <utility>
 
 #include "core/convert_element.hpp"
+#include "core/memory_budget.hpp"
+#include "core/watch.hpp"
 #include "graph/shape_rules.hpp"
 #include "tenon/graph/integer_rules.hpp"
 
 namespace tenon {
 namespace {
+
+// Every node makes a value, so this bounds nodes too, however calls and loops multiply them.
+constexpr size_t most_values = size_t{1} << 21;
 
 template <class To>
 std::vector<To> elements_of(const TensorInfo& info, const Constant& constant) {
@@ -16,6 +21,7 @@ std::vector<To> elements_of(const TensorInfo& info, const Constant& constant) {
   return with_type(info.type, [&]<class From>(From) {
     using Stored = std::conditional_t<std::is_same_v<From, bool>, uint8_t, From>;  // a file's byte may be anything
     std::vector<To> elements;
+    require_room(constant.values<Stored>().size(), sizeof(To));
     elements.reserve(constant.values<Stored>().size());
     for (const Stored element : constant.values<Stored>()) elements.push_back(convert_element<To>(element));
     return elements;
@@ -298,6 +304,10 @@ Graph Builder::finish() {
 }
 
 ValueId Builder::add_value(Value value) {
+  checkpoint();
+  if (graph_.values.size() == most_values) {
+    fail(ErrorCode::out_of_memory, "the graph passes the limit of {} nodes and tensors", most_values);
+  }
   validate(value.info);
   graph_.values.push_back(std::move(value));
   producers_.push_back(-1);

@@ -5,6 +5,7 @@
 #include <exception>
 
 #include "core/fail.hpp"
+#include "core/watch.hpp"
 #include "runtime/arena_state.hpp"
 #include "runtime/profiler.hpp"
 #include "runtime/specs.hpp"
@@ -239,6 +240,7 @@ size_t Execution::run_steps(std::span<const TensorHandle> bound, Profiler* profi
   size_t bytes_copied = 0;
   const Runner* runner = runners_.data();
   for (size_t index = 0; index < plan_->steps.size(); ++index) {
+    checkpoint();
     const Plan::Step& step = plan_->steps[index];
     const Clock::time_point start = profiler != nullptr ? Clock::now() : Clock::time_point();
     if (const auto* run = std::get_if<Plan::Run>(&step)) {

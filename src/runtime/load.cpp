@@ -1,5 +1,3 @@
-#include <new>
-
 #include "core/fail.hpp"
 #include "core/mapped_file.hpp"
 #include "formats/read_model.hpp"
@@ -11,16 +9,16 @@ namespace {
 
 Model load_content(std::span<const std::byte> content, const std::filesystem::path& path,
                    std::vector<NamedBackend> backends, const LoadOptions& options) {
-  try {
+  const auto budget = std::make_shared<MemoryBudget>(options.memory_limit);
+  budget->add_stored_bytes(content.size());
+  return within(*budget, [&] {
     // The formats align their fields from the start of the file.
     const bool aligned = reinterpret_cast<uintptr_t>(content.data()) % 8 == 0;
     const Constant file = aligned ? Constant::borrow(content) : Constant::borrow(content).owned();
     formats::Surroundings surroundings(path, &options.custom_operators);
     Graph graph = read_model(file.bytes(), surroundings, options.signature);
-    return Model(std::make_shared<ModelState>(std::move(graph), std::move(backends), options));
-  } catch (const std::bad_alloc&) {
-    fail(ErrorCode::out_of_memory, "there is not enough memory to load the model");
-  }
+    return Model(std::make_shared<ModelState>(std::move(graph), std::move(backends), options, budget));
+  });
 }
 
 }  // namespace
@@ -40,7 +38,12 @@ Model load(std::span<const std::byte> content, const LoadOptions& options) {
 }
 
 Model load(Graph graph, const LoadOptions& options) {
-  return Model(std::make_shared<ModelState>(std::move(graph), start_backends(options), options));
+  std::vector<NamedBackend> backends = start_backends(options);
+  const auto budget = std::make_shared<MemoryBudget>(options.memory_limit);
+  for (const Value& value : graph.values) budget->add_stored_bytes(value.constant.bytes().size());
+  return within(*budget, [&] {
+    return Model(std::make_shared<ModelState>(std::move(graph), std::move(backends), options, budget));
+  });
 }
 
 }  // namespace tenon

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/fail.hpp"
+#include "core/watch.hpp"
 
 namespace tenon {
 namespace {
@@ -22,12 +23,20 @@ T only_element(const TensorHandle& tensor) {
 void LoopRunner::Stack::push(const TensorHandle& tensor, bool is_first) {
   if (is_first) {
     entry = tensor.info();
-    bytes.clear();
+    size = 0;
   } else if (tensor.shape() != entry.shape) {
     fail(ErrorCode::invalid_model, "cannot stack {} on {}", to_string(tensor.info()), to_string(entry));
   }
-  bytes.resize(bytes.size() + tensor.byte_count());
-  if (tensor.byte_count() != 0) tensor.copy_to(std::span(bytes).last(tensor.byte_count()));
+  const size_t more = tensor.byte_count();
+  if (more == 0) return;
+  if (size + more > capacity) {
+    std::shared_ptr<std::byte> larger = allocate_bytes(2 * size + more);
+    std::copy_n(room.get(), size, larger.get());
+    room = std::move(larger);
+    capacity = 2 * size + more;
+  }
+  tensor.copy_to({room.get() + size, more});
+  size += more;
 }
 
 const TensorHandle& LoopRunner::Stack::finish(int64_t count, const TensorInfo& declared) {
@@ -36,7 +45,7 @@ const TensorHandle& LoopRunner::Stack::finish(int64_t count, const TensorInfo& d
   std::ranges::replace(whole.shape, free_dim, int64_t{0});
   whole.shape.insert(whole.shape.begin(), count);
   const TensorHandle& stacked = result.sized_for(whole);
-  if (stacked.byte_count() != 0) stacked.copy_from(bytes);
+  if (stacked.byte_count() != 0) stacked.copy_from(std::span(room.get(), size));
   return stacked;
 }
 
@@ -54,6 +63,7 @@ size_t LoopRunner::run(const op::Loop& loop, std::span<const TensorHandle> opera
   size_t bytes_copied = 0;
   int64_t count = 0;
   for (bool goes_on = only_element<uint8_t>(operands[1]) != 0; goes_on && count < limit; ++count) {
+    checkpoint();
     arguments_[0].copy_from(std::as_bytes(std::span(&count, 1)));
     std::vector<OwnTensor>& outputs = outputs_[count % 2];
     bytes_copied += body_.run(loop.body, arguments_,

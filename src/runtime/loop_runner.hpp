@@ -19,7 +19,9 @@ class LoopRunner {
  private:
   struct Stack {
     TensorInfo entry;
-    std::vector<std::byte> bytes;
+    std::shared_ptr<std::byte> room;
+    size_t capacity = 0;
+    size_t size = 0;
     TensorInfo whole;
     OwnTensor result;
 

@@ -5,8 +5,9 @@
 #include <unordered_set>
 
 #include "core/fail.hpp"
+#include "core/watch.hpp"
 #include "passes/passes.hpp"
-#include "ref/ref.hpp"
+#include "runtime/folding_limit.hpp"
 
 namespace tenon {
 namespace {
@@ -46,10 +47,32 @@ std::vector<passes::Acceptor> acceptors_of(std::span<const NamedBackend> backend
   return acceptors;
 }
 
+// Before any backend makes tables for a tensor that could never be held.
+void require_tensors_fit(const Graph& graph, const MemoryBudget& budget) {
+  for (const Node& node : graph.nodes) {
+    for (const ValueId output : node.outputs) {
+      const TensorInfo& info = graph.info(output);
+      if (budget.allows(info.byte_count())) continue;
+      budget.refuse(fmt::format("{}: its result, {},", describe(node), to_string(info)), info.byte_count());
+    }
+  }
+}
+
+// Outputs count even where they are the caller's, since front ends allocate them on the model's word.
+void require_run_fits(const Plan& plan, const MemoryBudget& budget) {
+  size_t bytes = plan.description.arena_bytes;
+  for (const auto& output : std::span(plan.bindings).subspan(plan.input_count)) {
+    if (budget.allows(bytes)) bytes += output.info.byte_count();
+  }
+  if (!budget.allows(bytes)) budget.refuse("a run's arena and outputs", bytes);
+}
+
 }  // namespace
 
-ModelState::ModelState(Graph graph, std::vector<NamedBackend> backends, const LoadOptions& options)
-    : backends_(std::move(backends)),
+ModelState::ModelState(Graph graph, std::vector<NamedBackend> backends, const LoadOptions& options,
+                       std::shared_ptr<MemoryBudget> budget)
+    : budget_(std::move(budget)),
+      backends_(std::move(backends)),
       policy_(backends_, options),
       inputs_(specs_of(graph.inputs, graph.variables.size(), "inputs")),
       outputs_(specs_of(graph.outputs, graph.variables.size(), "outputs")),
@@ -57,7 +80,8 @@ ModelState::ModelState(Graph graph, std::vector<NamedBackend> backends, const Lo
   if (outputs_.empty()) fail(ErrorCode::invalid_model, "the model has no outputs");
   for (const Constant& initial : graph.variables)
     variables_.push_back({graph.inputs[inputs_.size() + variables_.size()].spec, initial.owned()});
-  const auto simplified = std::make_shared<Graph>(passes::simplify(std::move(graph), {ref::evaluate, &customs_}));
+  const passes::Context context{limited_evaluator(budget_->stored_bytes()), &customs_};
+  const auto simplified = std::make_shared<Graph>(passes::simplify(std::move(graph), context));
   graph_ = simplified;
   stages_.constants().mark_loaded();
   is_always_staged_ = !variables_.empty() || !passes::needed_inputs(*graph_).empty();
@@ -107,15 +131,16 @@ std::shared_ptr<const Stage> ModelState::first_stage(std::vector<InputLayout> la
 
 std::shared_ptr<const Stage> ModelState::stage_for(const StageKey& key) {
   const std::scoped_lock lock(mutex_);
+  const Watch::Quiet quiet;
   std::shared_ptr<const Stage> stage = stages_.find(key);
   if (!stage && key.graph->outputs.empty()) stage = stages_.find({key.graph, without_strides(key.layouts)});
-  return stage ? stage : stages_.add(key, compile(key));
+  return stage ? stage : stages_.add(key, within(*budget_, [&] { return compile(key); }));
 }
 
 Stage ModelState::compile(const StageKey& key) {
   passes::Arguments arguments{{}, key.values};
   for (const InputLayout& layout : key.layouts) arguments.shapes.push_back(layout.shape);
-  passes::Context context{ref::evaluate, &customs_};
+  passes::Context context{limited_evaluator(budget_->stored_bytes()), &customs_};
   context.evaluate.derived = &stages_.constants();
   passes::Split split = passes::specialize(*key.graph, arguments, context);
   if (policy_.protected_mode && (split.rest || is_always_staged_)) {
@@ -129,6 +154,7 @@ Stage ModelState::compile(const StageKey& key) {
   }
   Graph& head = split.head;
   if (head.outputs.empty()) return stage;
+  require_tensors_fit(head, *budget_);
   passes::decompose(head, acceptors_of(backends_), context.evaluate);
   stages_.constants().reuse_in(head);
   for (size_t index = 0; index < key.layouts.size(); ++index) head.inputs[index].strides = key.layouts[index].strides;
@@ -137,6 +163,7 @@ Stage ModelState::compile(const StageKey& key) {
     stages_.constants().clear();
   }
   stage.plan = std::make_shared<const Plan>(make_plan(std::move(head), backends_, policy_));
+  require_run_fits(*stage.plan, *budget_);
   return stage;
 }
 

@@ -2,15 +2,32 @@
 
 #include <memory>
 #include <mutex>
+#include <new>
 #include <span>
+#include <stdexcept>
 #include <vector>
 
+#include "core/fail.hpp"
+#include "core/memory_budget.hpp"
 #include "runtime/plan.hpp"
 #include "runtime/registry.hpp"
 #include "runtime/specs.hpp"
 #include "runtime/stage_cache.hpp"
 
 namespace tenon {
+
+/// Calls `work`, whose tensors draw on `budget`. However else it runs out of memory, that is an `Error` too.
+template <class Work>
+decltype(auto) within(MemoryBudget& budget, const Work& work) {
+  const MemoryBudget::Scope scope(budget);
+  try {
+    return work();
+  } catch (const std::bad_alloc&) {
+    fail(ErrorCode::out_of_memory, "there is not enough memory for the model");
+  } catch (const std::length_error&) {
+    fail(ErrorCode::out_of_memory, "the model needs a list that is longer than any memory");
+  }
+}
 
 /// What a model's sessions share. All but the cache of stages is immutable.
 class ModelState {
@@ -20,9 +37,11 @@ class ModelState {
     Constant initial;
   };
 
-  /// `graph`'s constants may be borrowed until this returns.
-  ModelState(Graph graph, std::vector<NamedBackend> backends, const LoadOptions& options);
+  /// `graph`'s constants may be borrowed until this returns. What reading them took is in `budget` already.
+  ModelState(Graph graph, std::vector<NamedBackend> backends, const LoadOptions& options,
+             std::shared_ptr<MemoryBudget> budget = std::make_shared<MemoryBudget>(std::nullopt));
 
+  MemoryBudget& budget() const { return *budget_; }
   std::span<const TensorSpec> inputs() const { return inputs_; }
   std::span<const TensorSpec> outputs() const { return outputs_; }
   std::span<const Variable> variables() const { return variables_; }
@@ -45,6 +64,7 @@ class ModelState {
   Stage compile(const StageKey& key);
   std::vector<InputLayout> announced_layouts(const LoadOptions& options) const;
 
+  std::shared_ptr<MemoryBudget> budget_;
   std::vector<NamedBackend> backends_;
   MemoryPolicy policy_;
   std::vector<TensorSpec> inputs_;

@@ -6,7 +6,7 @@
 #include "backend/loaded_backend.hpp"
 #include "backend/plugin_library.hpp"
 #include "core/fail.hpp"
-#include "core/usable_cores.hpp"
+#include "core/usable_resources.hpp"
 #include "cpu/cpu.hpp"
 #include "ref/ref.hpp"
 #include "runtime/plugin_files.hpp"

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "core/fail.hpp"
+#include "core/watch.hpp"
 #include "runtime/bindings.hpp"
 #include "runtime/execution.hpp"
 #include "runtime/model_state.hpp"
@@ -35,9 +36,15 @@ class Session::State {
     return execution_ ? &*execution_ : nullptr;
   }
 
-  StagedSession& staged() { return staged_ ? *staged_ : staged_.emplace(*model, arena, forbid_copies_, bindings); }
+  StagedSession& staged() {
+    if (!staged_) within(model->budget(), [&] { staged_.emplace(*model, arena, forbid_copies_, bindings); });
+    return *staged_;
+  }
 
-  const Stage& first_stage() { return execution_for_inputs() ? *stage_ : staged().first_stage(); }
+  const Stage& first_stage() {
+    return within(model->budget(),
+                  [&]() -> const Stage& { return execution_for_inputs() ? *stage_ : staged().first_stage(); });
+  }
 
   bool is_prepared() {
     if (!model->is_always_staged() && !has_stage_for_inputs()) return false;
@@ -53,19 +60,33 @@ class Session::State {
     return *description_;
   }
 
-  void run(Profiler* profiler) {
+  void run(const RunOptions& options, Profiler* profiler = nullptr, int runs = 1) {
+    if (options.timeout && !(options.timeout->count() > 0)) {
+      fail(ErrorCode::invalid_argument, "timeout must be a positive number of seconds, not {}",
+           options.timeout->count());
+    }
     has_results = false;
-    stats.bytes_copied = run_plans(profiler);
+    Watch watch(cancelled, options.timeout, options.should_stop);
+    try {
+      for (int run = 0; run < runs; ++run) {
+        watch.check();
+        stats.bytes_copied = within(model->budget(), [&] { return run_plans(profiler); });
+        if (profiler != nullptr) profiler->end_run();
+      }
+    } catch (const Interruption& interruption) {
+      if (!interruption.is_timeout || !options.timeout) throw RunStopped(false, interruption.what());
+      throw RunStopped(true, fmt::format("the run passed its timeout of {} seconds", options.timeout->count()));
+    }
     has_results = true;
   }
 
-  std::future<void> run_async() {
+  std::future<void> run_async(RunOptions options) {
     if (!worker_) worker_.emplace();
     const auto promise = std::make_shared<std::promise<void>>();
-    std::function<void()> job = [this, promise] {
+    std::function<void()> job = [this, promise, options = std::move(options)] {
       std::exception_ptr error;
       try {
-        run(nullptr);
+        run(options);
       } catch (...) {
         error = std::current_exception();
       }
@@ -84,6 +105,7 @@ class Session::State {
   bool has_results = false;
   RunStats stats;
   std::atomic<bool> is_running = false;  // on the worker
+  std::atomic<bool> cancelled = false;
 
  private:
   size_t run_plans(Profiler* profiler) {
@@ -140,16 +162,14 @@ const TensorInfo& Session::output_info(size_t index) {
 const PlanDescription& Session::describe() { return idle().describe(); }
 bool Session::is_prepared() { return idle().is_prepared(); }
 
-void Session::run() { idle().run(nullptr); }
-std::future<void> Session::run_async() { return idle().run_async(); }
+void Session::run(const RunOptions& options) { idle().run(options); }
+std::future<void> Session::run_async(RunOptions options) { return idle().run_async(std::move(options)); }
+void Session::cancel() noexcept { state_->cancelled = true; }
 
-Profile Session::profile(int runs) {
+Profile Session::profile(int runs, const RunOptions& options) {
   if (runs < 1) fail(ErrorCode::invalid_argument, "a profile needs at least 1 run, not {}", runs);
   Profiler profiler;
-  for (int run = 0; run < runs; ++run) {
-    idle().run(&profiler);
-    profiler.end_run();
-  }
+  idle().run(options, &profiler, runs);
   return std::move(profiler).finish();
 }
 

@@ -43,6 +43,8 @@ static void caps_the_arena(void) {
   --options.arena_limit;
   FAILS(tenon_load_file(SAMPLE_MODEL, &options, &model), TENON_OUT_OF_MEMORY, "arena");
   CHECK(model == NULL);
+  options.memory_limit = 1000;
+  FAILS(tenon_load_file(SAMPLE_MODEL, &options, &model), TENON_OUT_OF_MEMORY, "memory_limit");
 }
 
 static void refuses_bad_files_and_options(void) {

@@ -70,6 +70,8 @@ int main(void) {
   NULL_REFUSED(tenon_session_arena_bytes(session, NULL));
   NULL_REFUSED(tenon_session_release_arena(NULL));
   NULL_REFUSED(tenon_session_run(NULL));
+  NULL_REFUSED(tenon_session_run_with(NULL, NULL));
+  NULL_REFUSED(tenon_session_cancel(NULL));
   NULL_REFUSED(tenon_session_output(NULL, 0, &view));
   NULL_REFUSED(tenon_session_output(session, 0, NULL));
   NULL_REFUSED(tenon_session_stats(NULL, &stats));

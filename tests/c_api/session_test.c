@@ -99,7 +99,28 @@ static void stays_usable_after_misuse(void) {
   tenon_session_destroy(session);
 }
 
+static void stops_when_told_to(void) {
+  TenonSession* session = negation_session(0);
+  OK(tenon_session_bind_input(session, 0, &dense_values));
+  OK(tenon_session_cancel(session));
+  FAILS(tenon_session_run(session), TENON_CANCELLED, "cancelled");
+  TenonRunOptions options = {.size = sizeof options, .timeout = -1};
+  REFUSED(tenon_session_run_with(session, &options), "timeout");
+  options.timeout = 600;
+  OK(tenon_session_run_with(session, &options));
+
+  /* The clock moves in ticks, so only a run that meets one is stopped. */
+  options.timeout = 1e-9;
+  TenonStatus status = {TENON_OK, NULL};
+  for (int run = 0; run < 10000000 && status.code == TENON_OK; ++run)
+    status = tenon_session_run_with(session, &options);
+  FAILS(status, TENON_TIMEOUT, "timeout");
+  OK(tenon_session_run(session));
+  tenon_session_destroy(session);
+}
+
 int main(void) {
+  stops_when_told_to();
   runs_in_its_own_memory_or_the_callers();
   reads_padded_rows_in_place();
   counts_or_forbids_a_copy();

@@ -24,8 +24,14 @@ struct Block {
   bool is_intact() const { return std::ranges::count(bytes, fill) == std::ssize(bytes); }
 };
 
+std::shared_ptr<std::byte> allocate(PageHeap& heap, size_t size) {
+  std::byte* const start = heap.take(size);
+  if (start == nullptr) return nullptr;
+  return {start, [&heap, size](std::byte* block) { heap.give_back(block, size); }};
+}
+
 Block filled(PageHeap& heap, size_t size, int fill = 1) {
-  const std::shared_ptr<std::byte> owner = heap.allocate(size);
+  const std::shared_ptr<std::byte> owner = allocate(heap, size);
   const Block block{owner, {owner.get(), size}, static_cast<std::byte>(fill)};
   std::ranges::fill(block.bytes, block.fill);
   return block;
@@ -59,7 +65,7 @@ TEST(PageHeap, JoinsNeighbouringGapsAndUsesThemAgain) {
   for (Block& block : blocks) block = filled(heap, 4096);
   const std::byte* first = blocks[0].bytes.data();
   for (const int index : {0, 2, 1}) blocks[index] = {};
-  EXPECT_EQ(heap.allocate(size_t{3} * 4096).get(), first);
+  EXPECT_EQ(allocate(heap, size_t{3} * 4096).get(), first);
 }
 
 TEST(PageHeap, GivesEmptyPagesBackToTheSystem) {
@@ -79,8 +85,8 @@ TEST(PageHeap, GivesEmptyPagesBackToTheSystem) {
 
 TEST(PageHeap, GivesNullForMoreThanThereIs) {
   PageHeap heap;
-  EXPECT_EQ(heap.allocate(size_t{1} << 60), nullptr);
-  EXPECT_EQ(heap.allocate(~size_t{0}), nullptr);
+  EXPECT_EQ(allocate(heap, size_t{1} << 60), nullptr);
+  EXPECT_EQ(allocate(heap, ~size_t{0}), nullptr);
   EXPECT_TRUE(filled(heap, 100).is_intact());
 }
 
@@ -88,7 +94,7 @@ TEST(PageHeapDeathTest, ServesAChildProcessWhateverOtherThreadsWereDoing) {
   std::atomic<bool> stopping = false;
   PageHeap& heap = PageHeap::shared();
   std::thread busy([&] {
-    while (!stopping) heap.allocate(4096);
+    while (!stopping) allocate(heap, 4096);
   });
   const auto in_child = [&] {
     alarm(60);

@@ -5,6 +5,7 @@
 #include <limits>
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -34,6 +35,10 @@ struct LoadOptions {
   std::map<std::string, Strides> input_strides = {};
   /// A plan whose arena would be larger is an error.
   size_t arena_limit = std::numeric_limits<size_t>::max();
+  /// The bytes of host memory that the model and all its sessions may hold at once: weights in every form, computed
+  /// constants, arenas and outputs. What would pass it is an error, and is never allocated. By default it is what the
+  /// machine has, or the process's control group if that has less.
+  std::optional<size_t> memory_limit = {};
   /// By backend id, where its part of the arena comes from.
   std::map<std::string, std::shared_ptr<Allocator>> allocators = {};
   /// Keeps every tensor from the host's sight. Each backend must import protected memory and have an allocator of

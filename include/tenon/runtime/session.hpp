@@ -1,12 +1,15 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
+#include <functional>
 #include <future>
 #include <memory>
 #include <optional>
 #include <span>
 #include <string_view>
 
+#include "tenon/core/error.hpp"
 #include "tenon/core/tensor.hpp"
 #include "tenon/memory/tensor_handle.hpp"
 #include "tenon/runtime/arena.hpp"
@@ -22,6 +25,27 @@ struct SessionOptions {
   bool forbid_copies = false;
   /// To share with other sessions. By default the session has its own.
   std::optional<Arena> arena = {};
+};
+
+/// A run looks at these between its steps and in each turn of a loop. A kernel that has started runs to its end.
+struct RunOptions {
+  /// From the start of the run. It must be positive.
+  std::optional<std::chrono::duration<double>> timeout = {};
+  /// Asked on the run's thread about every 50 ms, so never in a short run. True cancels the run.
+  std::function<bool()> should_stop = {};
+};
+
+/// The error of a run that timed out or was cancelled. The session stays usable, and its variables are as they were
+/// before that run. Bound outputs may be partly written.
+class RunStopped : public Error {
+ public:
+  RunStopped(bool is_timeout, const std::string& message)
+      : Error(ErrorCode::backend, message), is_timeout_(is_timeout) {}
+
+  bool is_timeout() const noexcept { return is_timeout_; }
+
+ private:
+  bool is_timeout_;
 };
 
 struct RunStats {
@@ -76,12 +100,14 @@ class Session {
   void unbind();
 
   /// Returns once every device is done.
-  void run();
+  void run(const RunOptions& options = {});
   /// Starts a run on a thread of the session's own, and returns at once. The future gives the run's error, if any.
-  /// Until it is ready, every other call throws, and destroying the session waits.
-  std::future<void> run_async();
-  /// Runs this many times, and times every step.
-  Profile profile(int runs = 1);
+  /// Until it is ready, every other call but `cancel` throws, and destroying the session waits.
+  std::future<void> run_async(RunOptions options = {});
+  /// Runs this many times, and times every step. The options are for all the runs together.
+  Profile profile(int runs = 1, const RunOptions& options = {});
+  /// Stops the run in progress, or else the next one. Any thread may call it, and so may a signal handler.
+  void cancel() noexcept;
 
   /// Puts the model's variables, such as recurrent state, back to their initial values. Bindings stay.
   void reset();

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/fail.hpp"
+#include "core/memory_budget.hpp"
 
 namespace tenon::formats {
 namespace {
@@ -27,7 +28,10 @@ std::span<const std::byte> Surroundings::neighbour(std::string_view relative_pat
     if (!lies_in(file, folder) && !lies_in(file, fs::canonical(model_file_).parent_path())) {
       fail(ErrorCode::invalid_model, "it lies outside the model's folder");
     }
-    return neighbours_.try_emplace(file, file).first->second.bytes();
+    const auto [entry, is_new] = neighbours_.try_emplace(file, file);
+    const std::span content = entry->second.bytes();
+    if (MemoryBudget* budget = MemoryBudget::current(); budget && is_new) budget->add_stored_bytes(content.size());
+    return content;
   } catch (const fs::filesystem_error& error) {
     fail(ErrorCode::invalid_model, "{}: {}", place, error.code().message());
   } catch (const Error& error) {

@@ -1,0 +1,179 @@
+"""Models that ask for too much memory or time."""
+
+import os
+import signal
+import subprocess
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tiny_models
+from onnx import TensorProto, helper, numpy_helper
+from onnx.helper import make_node
+
+import tenon
+
+MEBIBYTE = 1 << 20
+FOR_EVER = {"n": np.array(2**62)}
+
+
+def constant(name, value):
+    return make_node("Constant", [], [name], value=numpy_helper.from_array(np.asarray(value)))
+
+
+def counter(stacked=None):
+    """y counts to n in a loop. With a shape, each turn also stacks that many numbers."""
+    ports = {"i": TensorProto.INT64, "go": TensorProto.BOOL, "sum": TensorProto.INT64}
+    inputs = [helper.make_tensor_value_info(name, element, []) for name, element in ports.items()]
+    outputs = [helper.make_tensor_value_info(f"{name}2", ports[name], []) for name in ("go", "sum")]
+    nodes = [make_node("Identity", ["go"], ["go2"]), constant("one", 1), make_node("Add", ["sum", "one"], ["sum2"])]
+    results = {"y": []}
+    if stacked:
+        nodes += [constant("shape", stacked), make_node("Expand", ["sum", "shape"], ["row"])]
+        outputs.append(helper.make_tensor_value_info("row", TensorProto.INT64, stacked))
+        results["rows"] = [None, *stacked]
+    loop = make_node("Loop", ["n", "", "zero"], list(results), body=helper.make_graph(nodes, "body", inputs, outputs))
+    return tiny_models.onnx_model([constant("zero", 0), loop], {"n": []}, results, np.int64)
+
+
+def from_constants(nodes):
+    """y is x plus the sum of what the nodes make as c."""
+    rest = [make_node("ReduceSum", ["c"], ["total"], keepdims=0), make_node("Add", ["x", "total"], ["y"])]
+    return tiny_models.onnx_model([*nodes, *rest], {"x": [1]}, {"y": [1]})
+
+
+def ramp(name, length):
+    bounds = [constant(f"{name}{index}", np.float32(value)) for index, value in enumerate([0, length, 1])]
+    return [*bounds, make_node("Range", [f"{name}{index}" for index in range(3)], [name])]
+
+
+def raises(code, words, call):
+    with pytest.raises(tenon.Error, match=words) as caught:
+        call()
+    assert caught.value.code == code
+
+
+def test_the_limit_covers_weights():
+    raises("out_of_memory", "memory_limit is 1000; raise it", lambda: tenon.load(tiny_models.SAMPLE, memory_limit=1000))
+    tenon.load(tiny_models.SAMPLE, memory_limit=4 * MEBIBYTE)
+
+
+def test_the_limit_covers_folded_constants():
+    content = from_constants(ramp("c", MEBIBYTE))
+    raises("out_of_memory", "memory_limit", lambda: tenon.load(content, memory_limit=2 * MEBIBYTE))
+    tenon.load(content, memory_limit=64 * MEBIBYTE)
+
+
+def test_the_limit_covers_outputs_together():
+    content = tiny_models.identity([MEBIBYTE], np.uint8, outputs=("a", "b", "c"))
+    raises("out_of_memory", "arena and outputs", lambda: tenon.load(content, memory_limit=2 * MEBIBYTE))
+
+
+@pytest.mark.parametrize(("limit", "size"), [(MEBIBYTE, MEBIBYTE), (None, 2**44)])
+def test_the_limit_covers_sizes_that_come_from_data(limit, size):
+    content = tiny_models.onnx_model(
+        [make_node("Expand", ["x", "n"], ["y"])], {"x": [], "n": [1]}, {"y": [None]}, np.int64
+    )
+    session = tenon.load(content, memory_limit=limit).session()
+    raises("out_of_memory", "memory_limit", lambda: session.run({"x": np.array(7), "n": np.array([size])}))
+    assert session.run({"x": np.array(7), "n": np.array([2])})["y"].tolist() == [7, 7]
+
+
+def test_the_limit_covers_what_a_loop_stacks():
+    session = tenon.load(counter(stacked=[1024]), memory_limit=MEBIBYTE).session()
+    raises("out_of_memory", "memory_limit", lambda: session.run(FOR_EVER))
+    assert session.run({"n": np.array(3)})["rows"][:, 0].tolist() == [0, 1, 2]
+
+
+def test_sessions_share_the_limit_and_give_back_what_they_free():
+    nodes = [make_node("Softmax", ["x"], ["s"]), make_node("ReduceMax", ["s"], ["y"], keepdims=0)]
+    content = tiny_models.onnx_model(nodes, {"x": [1024, 1024]}, {"y": []})
+    feeds = {"x": np.zeros([1024, 1024], np.float32)}
+    model = tenon.load(content, ["ref"], memory_limit=6 * MEBIBYTE)
+    first, second = model.session(), model.session()
+    first.run(feeds)
+    raises("out_of_memory", "memory_limit", lambda: second.run(feeds))
+    first.arena.release()
+    assert second.run(feeds)["y"] == 1 / 1024
+
+
+@pytest.mark.parametrize(
+    "node", [make_node("MatMul", ["m", "m"], ["c"]), make_node("MaxPool", ["m"], ["c"], kernel_shape=[1024, 1024])]
+)
+def test_folding_that_would_take_long_is_refused(node):
+    square = [*ramp("r", 2048**2), constant("shape", [1, 1, 2048, 2048]), make_node("Reshape", ["r", "shape"], ["m"])]
+    raises("unsupported", "constant folding past its limit", lambda: tenon.load(from_constants([*square, node])))
+
+
+@pytest.mark.parametrize(
+    ("shape", "words"), [([1] * 33, "above the limit of 32"), ([2**30, 2**30], r"more than 2\^48 elements")]
+)
+def test_shapes_have_limits(shape, words):
+    raises("invalid_model", words, lambda: tenon.load(tiny_models.identity(shape)))
+
+
+def test_a_timeout_ends_a_loop_and_not_before_its_time():
+    session = tenon.load(counter()).session()
+    start = time.monotonic()
+    raises("timeout", "timeout of 0.05 seconds", lambda: session.run(FOR_EVER, timeout=0.05))
+    assert time.monotonic() - start >= 0.05
+    assert session.run({"n": np.array(5)}, timeout=600)["y"] == 5
+
+
+def test_a_timeout_ends_a_long_product_on_ref():
+    square = [4096, 4096]
+    model = tenon.load(
+        tiny_models.onnx_model([make_node("MatMul", ["x", "x"], ["y"])], {"x": square}, {"y": square}), ["ref"]
+    )
+    raises("timeout", "timeout", lambda: model.run(np.zeros(square, np.float32), timeout=0.05))
+
+
+@pytest.mark.parametrize("timeout", [0, -1, float("nan"), "1"])
+def test_a_timeout_is_a_positive_number(timeout):
+    model = tenon.load(counter())
+    raises("invalid_argument", "timeout must be", lambda: model.run(np.array(1), timeout=timeout))
+
+
+def test_another_thread_cancels_one_run():
+    session = tenon.load(counter()).session()
+    with ThreadPoolExecutor() as pool:
+        run = pool.submit(session.run, FOR_EVER)
+        time.sleep(0.05)
+        session.cancel()
+        raises("cancelled", "was cancelled", run.result)
+    assert session.run({"n": np.array(5)})["y"] == 5
+
+
+def test_control_c_interrupts_a_run():
+    session = tenon.load(counter()).session()
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job starts with it ignored.
+    try:
+        threading.Timer(0.1, os.kill, [os.getpid(), signal.SIGINT]).start()
+        with pytest.raises(KeyboardInterrupt):
+            session.run(FOR_EVER)
+    finally:
+        signal.signal(signal.SIGINT, earlier)
+    assert session.run({"n": np.array(5)})["y"] == 5
+
+
+def test_control_c_ends_the_command(tmp_path):
+    (tmp_path / "counter.onnx").write_bytes(counter())
+    np.save(tmp_path / "n.npy", FOR_EVER["n"])
+    command = os.environ.get("TENON_COMMAND", Path(__file__).parents[2] / "build/dev/tenon")
+    process = subprocess.Popen(
+        [command, "run", tmp_path / "counter.onnx", tmp_path / "n.npy"],
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+    time.sleep(0.2)
+    process.send_signal(signal.SIGINT)
+    assert process.wait(60) == -signal.SIGINT
+
+
+def test_the_command_takes_a_memory_limit(cli, cli_error, fashion):
+    model = fashion / "fashion_int8.tflite"
+    assert "memory_limit is 1000" in cli_error("inspect", model, "--memory-limit", 1000)
+    assert "whole number of bytes" in cli_error("inspect", model, "--memory-limit", "1G", status=2)
+    cli("inspect", model, "--memory-limit", 4 * MEBIBYTE)

@@ -1,0 +1,97 @@
+#include <gtest/gtest.h>
+
+#include <chrono>
+#include <thread>
+
+#include "runtime/spies.hpp"
+#include "support/errors.hpp"
+#include "support/networks.hpp"
+#include "tenon/graph/compositions.hpp"
+#include "tenon/runtime/model.hpp"
+
+namespace tenon::testing {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// Adds 1 to a variable `count` times, and gives its new value.
+Graph counter() {
+  Builder body;
+  body.input("iteration", {DataType::int64});
+  const ValueId sum = body.input("sum", float_info({}));
+  body.output("goes_on", body.scalar(1, DataType::boolean));
+  body.output("sum", body.add(op::Binary{BinaryFunction::add}, {sum, body.scalar(1)}));
+
+  Builder builder;
+  const ValueId count = builder.input("count", {DataType::int64});
+  const ValueId total = builder.variable("total", Tensor(float_info({})));
+  const ValueId result =
+      builder.add(op::Loop{share(body.finish()), 1}, {count, builder.scalar(1, DataType::boolean), total});
+  builder.assign(total, result);
+  builder.output("y", result);
+  return builder.finish();
+}
+
+class Stopping : public ::testing::Test {
+ protected:
+  void SetUp() override {
+    session_.bind_input(0, count_);
+    EXPECT_EQ(count_on(3), Floats{3});
+    count_.values<int64_t>()[0] = int64_t{1} << 62;
+  }
+
+  // The run that was stopped has left the variable alone.
+  void TearDown() override { EXPECT_EQ(count_on(2), Floats{5}); }
+
+  Session& session() { return session_; }
+
+ private:
+  Floats count_on(int64_t count) {
+    count_.values<int64_t>()[0] = count;
+    session_.run();
+    return contents(session_.output(0));
+  }
+
+  Tensor count_{TensorInfo{DataType::int64}};
+  Session session_ = load(counter()).session();
+};
+
+TEST_F(Stopping, ByTimeout) {
+  EXPECT_TRUE(fails_with("timeout of 0.01 seconds", [&] { session().run({.timeout = 10ms}); }));
+  EXPECT_TRUE(fails_with("has no value", [&] { session().output(0); }));
+  EXPECT_THROW(session().run_async({.timeout = 10ms}).get(), RunStopped);
+}
+
+TEST_F(Stopping, ByCancellingAnAsynchronousRun) {
+  std::future<void> run = session().run_async();
+  std::this_thread::sleep_for(10ms);
+  session().cancel();
+  EXPECT_TRUE(fails_with("cancelled", [&] { run.get(); }));
+}
+
+TEST_F(Stopping, ByCallback) {
+  int questions = 0;
+  EXPECT_TRUE(fails_with("cancelled", [&] { session().run({.should_stop = [&] { return ++questions == 2; }}); }));
+  EXPECT_EQ(questions, 2);
+}
+
+TEST(Limits, AWatchedRunAllocatesNothingAndTakesNoLock) {
+  Session session = load(three_steps({4}), {.threads = 1, .memory_limit = 1 << 20}).session();
+  const Tensor x(float_info({4}));
+  session.bind_input(0, x);
+  const RunOptions options{.timeout = 1h, .should_stop = [] { return false; }};
+  session.run(options);
+  const int64_t before = count_allocations() + count_locks();
+  session.run(options);
+  EXPECT_EQ(count_allocations() + count_locks(), before);
+}
+
+TEST(Limits, AGraphHasOnlySoManyValues) {
+  Builder builder;
+  const Constant shared(Tensor(float_info({})));
+  for (int value = 0; value < 1 << 21; ++value) builder.constant(float_info({}), shared);
+  EXPECT_TRUE(fails_with("limit of 2097152 nodes and tensors", [&] { builder.scalar(1); }));
+}
+
+}  // namespace
+}  // namespace tenon::testing

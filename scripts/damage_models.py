@@ -19,6 +19,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import onnx
 from numpy.typing import NDArray
 
 import tenon
@@ -33,6 +34,22 @@ TELLING_BYTES = [0, 1, 2, 3, 4, 7, 8, 16, 0x7F, 0x80, 0xFF]
 TELLING_WORDS = [0, -1, -2, 255, 1000, 1 << 12, 1 << 16, 1 << 20, 1 << 24, 1 << 30, (1 << 31) - 1, -(1 << 31)]
 
 
+def with_other_attributes(content: bytes, rng: np.random.Generator) -> bytes:
+    """A large number takes more bytes in ONNX than a small one, so changing bytes in place would seldom give one."""
+    model = onnx.load_from_string(content)
+    attributes = [each for node in model.graph.node for each in node.attribute if each.ints or each.HasField("i")]
+    for _ in range(rng.integers(1, 3) if attributes else 0):
+        attribute = attributes[rng.integers(len(attributes))]
+        number = int(rng.choice([*TELLING_BYTES, *TELLING_WORDS, 1 << 40, (1 << 63) - 1, -(1 << 63)]))
+        if not attribute.ints:
+            attribute.i = number
+        elif rng.random() < 0.5:
+            attribute.ints[rng.integers(len(attribute.ints))] = number
+        else:
+            attribute.ints[:] = [number] * len(attribute.ints)
+    return bytes(model.SerializeToString())
+
+
 class Original:
     """A model's file, and the places in it that are likely to be sizes, indices and attributes."""
 
@@ -45,6 +62,8 @@ class Original:
         self.structure = np.flatnonzero(is_structure & (blocks > 0) & (blocks < ord("-")))
 
     def damaged(self, rng: np.random.Generator) -> bytes:
+        if self.path.suffix == ".onnx" and rng.random() < 0.4:
+            return with_other_attributes(self.content, rng)
         content = bytearray(self.content)
         if rng.random() < 0.05:
             return self.content[: rng.integers(len(content))]

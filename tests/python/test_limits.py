@@ -177,3 +177,14 @@ def test_the_command_takes_a_memory_limit(cli, cli_error, fashion):
     assert "memory_limit is 1000" in cli_error("inspect", model, "--memory-limit", 1000)
     assert "whole number of bytes" in cli_error("inspect", model, "--memory-limit", "1G", status=2)
     cli("inspect", model, "--memory-limit", 4 * MEBIBYTE)
+
+
+@pytest.mark.parametrize("rows", [1024, None])
+def test_overwriting_the_file_does_no_harm(tmp_path, rows):
+    weights = np.arange(1024**2, dtype=np.float32).reshape(1024, 1024)  # enough for the file to be mapped
+    nodes = [constant("w", weights), make_node("Add", ["x", "w"], ["y"])]
+    path = tmp_path / "model.onnx"
+    path.write_bytes(tiny_models.onnx_model(nodes, {"x": [rows, 1024]}, {"y": [1024, 1024]}))
+    model = tenon.load(path)
+    path.write_bytes(b"")
+    np.testing.assert_array_equal(model.run(np.ones_like(weights)), weights + 1)

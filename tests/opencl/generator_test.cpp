@@ -101,6 +101,15 @@ TEST(Launches, AreChainsOnlyWhereGroupsCanWaitForOneAnother) {
   EXPECT_EQ(launch_length(portable, lowered.waves), 1);
 }
 
+TEST(Launches, LeaveMostOfAVeryLongProgramUnchained) {
+  Network net;
+  ValueId x = net.input({2, 8});
+  for (int step = 0; step < 500; ++step) x = net.compute(op::Softmax{}, {x});
+  const Lowered lowered(net.finish({x}).graph);
+  EXPECT_EQ(launch_length(large_gpu, lowered.waves), 1);
+  EXPECT_EQ(launch_length(large_gpu, std::span(lowered.waves).last(100)), 100);
+}
+
 TEST(Choices, AllFitTheLocalMemory) {
   const TensorInfo heads{DataType::float32, {2, 70, 24}};
   for (const int64_t bytes : {1024, 4096, 49088}) {

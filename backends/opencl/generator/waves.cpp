@@ -11,6 +11,8 @@ namespace {
 
 constexpr size_t most_routines_in_wave = 8;
 constexpr size_t longest_chain = 128;  // compilers take more than linear time over a function
+// A chain has a copy of each wave's code, however often it repeats, as in an unrolled recurrent layer.
+constexpr size_t most_chained_waves = 192;
 constexpr int64_t most_turns_of_small_wave = 4;
 
 /// An argument takes an offset, and at worst a buffer of its own with another.
@@ -128,9 +130,10 @@ std::vector<Wave> make_waves(const Scene& scene, std::span<const Job> jobs, std:
 }
 
 size_t launch_length(const Traits& traits, std::span<const Wave> waves) {
+  if (!traits.ptx || waves.size() > most_chained_waves) return 1;
   size_t length = 0;
   size_t arguments = 2;  // the chain's own
-  for (; traits.ptx && length < std::min(waves.size(), longest_chain); ++length) {
+  for (; length < std::min(waves.size(), longest_chain); ++length) {
     arguments += waves[length].argument_count();
     if (!is_small(traits, waves[length].groups()) || arguments > most_arguments(traits)) break;
   }

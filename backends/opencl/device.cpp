@@ -14,8 +14,11 @@ namespace {
 
 Memory create_buffer(const Device& device, cl_mem_flags flags, size_t bytes, const std::byte* contents) {
   if (bytes > device.abilities().allocation_bytes) {
-    fail(ErrorCode::out_of_memory, "cannot allocate {} bytes on {}, whose largest buffer has {}", bytes, device.name(),
-         device.abilities().allocation_bytes);
+    fail(ErrorCode::out_of_memory,
+         "cannot allocate {} bytes on {}, whose largest buffer has {}; a tensor or a whole arena must fit in one, so "
+         "try "
+         "smaller inputs or another backend",
+         bytes, device.name(), device.abilities().allocation_bytes);
   }
   cl_int status = CL_SUCCESS;
   const auto buffer =

@@ -91,8 +91,9 @@ class OpenClBackend final : public Backend {
     const Graph storage = traits_.fp16 ? with_half_storage(partition) : partition;
     // Only a built kernel tells whether its registers leave room for a whole group.
     for (Traits traits = traits_;; set_group_size(traits, traits.group_size / 2)) {
-      const CanStride always = [](const Node&, ValueId, std::span<const int64_t>) { return true; };
-      Schedule schedule{traits, BufferTable(storage, memory.factory(), always)};
+      // A Pad writes all of its output, so its input must lie elsewhere.
+      const CanStride strides = [](const Node& node, ValueId, std::span<const int64_t>) { return !node.as<op::Pad>(); };
+      Schedule schedule{traits, BufferTable(storage, memory.factory(), strides)};
       const Fusion fusion = fuse(partition, schedule.buffers.aliases());
       const Scene scene{traits, partition, storage, schedule.buffers.aliases(), fusion.inlined};
       const std::vector<Wave> waves = best_waves(scene, find_jobs(scene, fusion.blocks));

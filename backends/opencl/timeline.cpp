@@ -53,11 +53,15 @@ void Timeline::await_all() {
 
 void Timeline::await(const std::vector<cl::Event>& events) {
   for (const cl::Event& event : events) {
-    if (const cl_int status = event.wait(); status != CL_SUCCESS) failure_ = status;
+    if (const cl_int status = event.wait(); status != CL_SUCCESS) {
+      // The wait tells only that the command failed, and the event tells why.
+      const cl_int cause = event.getInfo<CL_EVENT_COMMAND_EXECUTION_STATUS>();
+      failure_ = cause < 0 ? cause : status;
+    }
     const std::scoped_lock lock(mutex_);
     std::erase_if(works_, [&](const Work& work) { return work.done() == event(); });
   }
-  check(failure_, "earlier work");
+  check(failure_, "earlier work", "release every model on this device, and load again");
 }
 
 }  // namespace tenon::opencl

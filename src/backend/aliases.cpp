@@ -43,7 +43,8 @@ class Aliases::Finder {
           origin[concat->axis] += graph_.info(node->inputs[input]).shape[concat->axis];
         }
       } else if (const auto* pad = node->as<op::Pad>(); pad && makes_windows_ && pad->mode == op::Pad::Mode::constant) {
-        contain(*node, 0, pad->before);
+        if (can_stride_(*node, node->inputs[0], aliases_.strides(graph_, node->output())))
+          contain(*node, 0, pad->before);
       }
     }
   }

@@ -167,6 +167,19 @@ void padded_conv(Draft& draft) {
                                       : add_conv(draft, x, sliding, draft.pick({1, 3, 8, 16, 37})));
 }
 
+/// A Concat or Pad that is exactly as large as a tensor that it reads part of, and that nothing needs afterwards.
+void rearranged(Draft& draft) {
+  draft.avoid_extremes();
+  const int64_t rows = draft.pick({3, 64, 200});
+  const int64_t columns = draft.pick({5, 64});
+  const ValueId x = draft.add(op::Softmax{}, {draft.input({2 * rows, columns})});
+  const ValueId half = draft.add(op::Slice{{draft.pick({0, 0, 1}), 0}, {1, 1}, {rows, columns}}, {x});
+  const ValueId whole = draft.one_in(3)
+                            ? draft.add(op::Pad{{0, 1}, {0, columns - 1}}, {draft.add(op::Softmax{}, {half})})
+                            : draft.add(op::Concat{1}, {half, draft.input({rows, columns})});
+  draft.output(draft.add(op::Softmax{}, {whole}));
+}
+
 void bottleneck(Draft& draft) {
   const ValueId y = add_bottleneck(draft, small_picture(draft));
   draft.output(draft.one_in(4) ? add_bottleneck(draft, y) : y);
@@ -267,6 +280,7 @@ std::vector<Family> chain_families() {
       {"dynamic_range", dynamic_range, {Flavor::float32}, 40, {1e-3, 1e-3}, false},
       {"square_depthwise", square_depthwise, flavors, 60, tolerance},
       {"padded_conv", padded_conv, flavors, 50, tolerance},
+      {"rearranged", rearranged, {Flavor::float32}, 20, {2e-5, 1e-7}},
       {"bottleneck", bottleneck, flavors, 40, tolerance},
       {"large_bottleneck", large_bottleneck, flavors, 4, tolerance},
       {"chain", chain, flavors, 40, tolerance},

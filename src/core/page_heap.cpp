@@ -49,6 +49,17 @@ std::byte* PageHeap::take(size_t size) {
   return start;
 }
 
+void PageHeap::spare_last_page(std::byte* block, size_t size) {
+  std::byte* const end = block + block_size(size);
+  std::byte* const page = page_of(end);
+  if (page < block || page == end || end - page > std::ptrdiff_t{huge_page / 2}) return;
+  const std::scoped_lock lock(mutex_);
+  const auto gap = gaps_.find(end);
+  if (gap == gaps_.end() || end + gap->second < page + huge_page) return;
+  const bool is_kept = page == std::prev(regions_.upper_bound(block))->first + lead_in;
+  if (!is_kept) madvise(page, huge_page, MADV_NOHUGEPAGE);
+}
+
 void PageHeap::give_back(std::byte* block, size_t size) noexcept {
   const std::scoped_lock lock(mutex_);
   try {
@@ -79,7 +90,10 @@ void PageHeap::make_gap(std::byte* block, size_t size) {
   // The gaps on either side have given up their own huge pages already. A region keeps its first for the next model.
   std::byte* const first = std::max({page_from(start + lead_in), page_of(block), region->first + lead_in + huge_page});
   std::byte* const last = std::min(page_of(end), page_from(block + size + lead_in));
-  if (first < last) madvise(first, last - first, MADV_DONTNEED);
+  if (first < last) {
+    madvise(first, last - first, MADV_DONTNEED);
+    madvise(first, last - first, MADV_HUGEPAGE);
+  }
   add_gap(start, whole);
 }
 

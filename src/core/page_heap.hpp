@@ -19,6 +19,10 @@ class PageHeap {
   std::byte* take(size_t size);
   void give_back(std::byte* block, size_t size) noexcept;
 
+  /// For a block that nothing is likely to follow soon. If it reaches only a little way into a huge page that is
+  /// otherwise free, that page is made of small ones until it is free again.
+  void spare_last_page(std::byte* block, size_t size);
+
   /// The process's heap. It is never destroyed, and a child process may go on using it.
   static PageHeap& shared();
 

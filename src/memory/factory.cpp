@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "core/fail.hpp"
+#include "core/page_heap.hpp"
 #include "memory/dma_buf.hpp"
 #include "tenon/core/tensor.hpp"
 
@@ -19,6 +20,7 @@ class HostFactory final : public TensorHandleFactory {
 
   Memory allocate(size_t bytes) override {
     const std::shared_ptr<std::byte> owner = allocate_bytes(bytes);
+    PageHeap::shared().spare_last_page(owner.get(), bytes);  // An arena comes after its model's weights.
     return {owner.get(), 0, bytes, owner};
   }
 

@@ -3,6 +3,8 @@
 import subprocess
 import sys
 
+import pytest
+
 MEASURE = """
 import re, sys
 import numpy, tenon
@@ -11,14 +13,15 @@ def private_bytes():
     return 1024 * int(re.search(r"RssAnon:\\s*(\\d+)", open("/proc/self/status").read())[1])
 
 before = private_bytes()
-model = tenon.load(sys.argv[1], threads=1)
+model = tenon.load(sys.argv[1], threads=int(sys.argv[2]))
 session = model.session()
 session.run({spec.name: numpy.zeros(spec.shape, spec.dtype) for spec in model.inputs})
 print(private_bytes() - before)
 """
 
 
-def test_a_model_of_fixed_shapes_holds_its_weights_once(test_data):
+@pytest.mark.parametrize("threads", ["1", "2"])
+def test_a_model_of_fixed_shapes_holds_its_weights_once(test_data, threads):
     path = test_data / "models/mobilenet_v2_i8.tflite"
-    added = int(subprocess.run([sys.executable, "-c", MEASURE, path], capture_output=True, check=True).stdout)
-    assert path.stat().st_size * 0.8 < added <= 7.5e6
+    added = int(subprocess.run([sys.executable, "-c", MEASURE, path, threads], capture_output=True, check=True).stdout)
+    assert path.stat().st_size * 0.8 < added <= 6e6

@@ -189,6 +189,11 @@ Graph with_half_storage(const Graph& graph) {
   for (ValueId value = 0; value < graph.values.size(); ++value) {
     if (!follows_product[value] || graph.info(value).type != DataType::float32) stays_wide[leader(value)] = true;
   }
+  for (const Node& node : graph.nodes) {
+    // A mask may hold float32's lowest value, and a whole number needs all its bits.
+    if (node.as<op::Attention>() && node.inputs.size() > 3) stays_wide[leader(node.inputs[3])] = true;
+    if (const auto* cast = node.as<op::Cast>(); cast && is_integer(cast->to)) stays_wide[leader(node.inputs[0])] = true;
+  }
   for (const Port& output : graph.outputs) stays_wide[leader(output.value)] = true;
 
   Graph storage = graph;

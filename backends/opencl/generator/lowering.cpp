@@ -46,7 +46,7 @@ Routine map_routine(const Task& task, const Shape& shape, int64_t repeats) {
   routine.groups = divide_up(count / width, repeats * task.traits().group_size);
   routine.label = fmt::format("map {}, {} an item", count, repeats * width);
 
-  Accessor reader(routine, task.scene, true);
+  Accessor reader(routine, task.scene, concat == nullptr);  // a part's index is not its place in the result
   const Term term =
       concat ? reader.read(node.inputs[task.block.part], {"index", width}) : reader.compute(node, {"index", width});
   reader.define_result("READ_X", term, term.type, width);

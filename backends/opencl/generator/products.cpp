@@ -19,7 +19,8 @@ Arithmetic arithmetic_of(const Task& task, DataType sums) {
     if (!traits.fp16 || (conv && conv->direct)) return Arithmetic::numbers;
     if (has_matrices) return Arithmetic::half_matrices;
     // Sums of quantized weights are scaled only at the end, and would pass the range of halves before that.
-    return traits.halves && !task.input(1).quantization ? Arithmetic::halves : Arithmetic::numbers;
+    const bool is_narrow = task.scene.storage.info(task.node().output()).type == DataType::float16;
+    return traits.halves && is_narrow && !task.input(1).quantization ? Arithmetic::halves : Arithmetic::numbers;
   }
   if (sums != DataType::int32 || size_of(task.input().type) > 1 || centered_type(task.input(1)) != DataType::int8) {
     return Arithmetic::numbers;

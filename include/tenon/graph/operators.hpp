@@ -161,7 +161,7 @@ struct Retype {
 };
 
 /// (x, weights [out_channels, kernel..., in_channels / groups], optional bias [out_channels]). Padding is real zero.
-struct Conv {
+struct Conv {  // With a float32 x, its weights or a `MatMul`'s may also be constant int8: a dynamic-range product.
   Window window = {};
   int64_t groups = 1;
   bool direct = false;  ///< Forbids transforms such as Winograd's, so that float sums of small whole numbers are exact.

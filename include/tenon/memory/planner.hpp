@@ -22,7 +22,7 @@ struct Lifetime {
 using PlanningStrategy = std::function<std::vector<size_t>(std::span<const Lifetime>)>;
 
 /// The default strategy. Its effort is counted in steps and is near linear in the buffers, so the same buffers always
-/// get the same offsets. Each offset is a sum of sizes: any alignment that all sizes share carries over.
+/// get the same offsets. Each offset adds and subtracts sizes: any alignment that all sizes share carries over.
 std::vector<size_t> plan_offsets(std::span<const Lifetime> buffers);
 
 struct SearchResult {

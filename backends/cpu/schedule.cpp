@@ -2,7 +2,7 @@
 
 #include <limits>
 
-#include "cpu/memory_budget.hpp"
+#include "cpu/scratch_budget.hpp"
 #include "cpu/winograd.hpp"
 
 namespace tenon::cpu {
@@ -103,7 +103,7 @@ class Scheduler {
 
   const Graph& graph_;
   const Machine& machine_;
-  MemoryBudget budget_;
+  ScratchBudget budget_;
   Chain trial_;
   std::vector<ValueId> operands_;
 };

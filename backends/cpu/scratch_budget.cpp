@@ -1,4 +1,4 @@
-#include "cpu/memory_budget.hpp"
+#include "cpu/scratch_budget.hpp"
 
 #include <algorithm>
 #include <numeric>
@@ -7,7 +7,7 @@
 
 namespace tenon::cpu {
 
-MemoryBudget::MemoryBudget(const Graph& graph, const Aliases& aliases)
+ScratchBudget::ScratchBudget(const Graph& graph, const Aliases& aliases)
     : graph_(graph),
       aliases_(aliases),
       unfused_peak_(static_cast<int64_t>(unfused_peak_bytes(graph))),
@@ -32,7 +32,7 @@ MemoryBudget::MemoryBudget(const Graph& graph, const Aliases& aliases)
   std::partial_sum(passing_.begin(), passing_.end(), passing_.begin());
 }
 
-int64_t MemoryBudget::spare_bytes(const Node& node, std::span<const ValueId> operands) const {
+int64_t ScratchBudget::spare_bytes(const Node& node, std::span<const ValueId> operands) const {
   const int index = index_of(node);
   int64_t spare = unfused_peak_ - passing_[index];
   for (size_t operand = 0; operand < operands.size(); ++operand) {
@@ -44,7 +44,7 @@ int64_t MemoryBudget::spare_bytes(const Node& node, std::span<const ValueId> ope
   return spare;
 }
 
-bool MemoryBudget::is_spent(ValueId value, const Node& node) const {
+bool ScratchBudget::is_spent(ValueId value, const Node& node) const {
   const ValueId root = aliases_[value].root;
   return roots_[root].bytes > 0 && roots_[root].last <= index_of(node) &&
          graph_.info(value).byte_count() == graph_.info(root).byte_count();

@@ -8,9 +8,9 @@
 namespace tenon::cpu {
 
 /// How much scratch a step may take if the arena is to stay within the peak of running one node at a time.
-class MemoryBudget {
+class ScratchBudget {
  public:
-  MemoryBudget(const Graph& graph, const Aliases& aliases);
+  ScratchBudget(const Graph& graph, const Aliases& aliases);
 
   /// For a step that runs in the place of `node` and touches `operands`. It may be negative.
   int64_t spare_bytes(const Node& node, std::span<const ValueId> operands) const;

@@ -4,6 +4,7 @@
 // TENON_TEST_SCALE=N runs N times as many generated cases.
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <cstdlib>
 
 #include "conformance/check.hpp"
@@ -67,6 +68,14 @@ TEST(Kernels, RunAnInvertedResidualBlockAsOne) {
   expect_right(inverted_residual(false), 3, "expand + depthwise + project");
   expect_right(inverted_residual(true, 2), 3, "expand + depthwise + project");
   expect_right(inverted_residual(false, 2), 3, "expand + depthwise + project", "fp16");
+}
+
+TEST(Kernels, WriteNoConcatOrPadOverItsOwnOperand) {
+  const std::vector<conformance::Family> families = conformance::chain_families();
+  const conformance::Family& family = *std::ranges::find(families, "rearranged", &conformance::Family::name);
+  const std::unique_ptr<Backend> backend = backend_by_lot(0, 1);
+  for (uint64_t seed = 0; seed < 8; ++seed)
+    EXPECT_EQ(fault_of(*backend, conformance::generate(family, Flavor::float32, seed), family.tolerance), "") << seed;
 }
 
 TEST(Kernels, RunTwoLayersOfItAsOne) {

@@ -18,6 +18,7 @@ import numpy as np
 import torch
 import torchvision
 import transformers
+from torch._inductor import config as inductor
 
 TOLERANCES = {"fp32": 1e-4, "fp16": 1e-2}
 TOKENS = 128
@@ -133,6 +134,7 @@ def compete(case: Case, root: Path, args: argparse.Namespace, referee: Connectio
     """Prepares at the same time as the other cases, and then has the GPU to itself at each of the referee's words."""
     torch.set_num_threads(1)
     torch.set_grad_enabled(False)
+    inductor.freezing = True
     torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False
     # This has cuDNN forget the algorithms that it picks while the GPU is shared.
     torch.backends.cudnn.deterministic = True
@@ -148,9 +150,11 @@ def compete(case: Case, root: Path, args: argparse.Namespace, referee: Connectio
             [inputs[0].contiguous(memory_format=last)],
         )
     if not args.no_compile:
-        # Inductor chooses its own layout. Capturing its result spares it the guards and copies of its own graphs.
-        variants["compiled"] = (torch.compile(network), inputs)
-        variants["compiled"][0](*inputs)
+        # Frozen weights are laid out once, as Tenon's are. Capturing the result spares it its guards and copies.
+        for name, (module, tensors) in list(variants.items()):
+            compiled = torch.compile(copy.deepcopy(module))
+            compiled(*tensors)
+            variants[name.replace("graph", "compiled")] = (compiled, tensors)
     if "tune=on" not in args.option:
         run_tenon(case, root, args)
     referee.send(None)

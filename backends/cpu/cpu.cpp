@@ -20,11 +20,19 @@ struct Family {
   bool (*add)(const Compilation&, const Node&);
 };
 
-constexpr Family families[] = {
-    {"movement", add_movement},   {"table", add_table},         {"elementwise", add_elementwise},
-    {"reduction", add_reduction}, {"resize", add_resize},       {"norm", add_norm},
-    {"matmul", add_matmul},       {"attention", add_attention}, {"recurrent", add_recurrent},
-    {"gather", add_gather},       {"scatter", add_scatter},     {"fixed_point_lstm", add_fixed_point_lstm}};
+constexpr Family families[] = {{"movement", add_movement},
+                               {"table", add_table},
+                               {"elementwise chain", add_elementwise_chain},
+                               {"elementwise", add_elementwise},
+                               {"reduction", add_reduction},
+                               {"resize", add_resize},
+                               {"norm", add_norm},
+                               {"matmul", add_matmul},
+                               {"attention", add_attention},
+                               {"recurrent", add_recurrent},
+                               {"gather", add_gather},
+                               {"scatter", add_scatter},
+                               {"fixed_point_lstm", add_fixed_point_lstm}};
 
 void add_node(const Compilation& compilation, const Node& node) {
   HostProgram& program = compilation.program;

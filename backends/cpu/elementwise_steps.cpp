@@ -299,6 +299,8 @@ bool suits_elementwise(const TensorInfo& info, std::span<const int64_t> strides)
   return run >= 8 || (run > 1 && info.element_count() <= 16 * run);
 }
 
+std::optional<BinaryKernel> binary_kernel(BinaryFunction function) { return find_kernel(binary_kernels, function); }
+
 bool has_elementwise_kernel(const Graph& graph, const Node& node) {
   const auto encodable = [&](ValueId value) { return is_encodable(graph.info(value)); };
   if (!std::ranges::all_of(node.inputs, encodable) || !encodable(node.output())) return false;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <optional>
 
 #include "cpu/bands.hpp"
 #include "cpu/consumers.hpp"
@@ -61,6 +62,8 @@ bool is_global_average(const Graph& graph, const Node& node);
 bool is_movement(const Node& node);
 bool has_elementwise_kernel(const Graph& graph, const Node& node);
 
+std::optional<BinaryKernel> binary_kernel(BinaryFunction function);
+
 /// Whether an elementwise step should take a tensor with these strides, rather than a copy of it.
 bool suits_elementwise(const TensorInfo& info, std::span<const int64_t> strides);
 
@@ -76,6 +79,7 @@ void add_look_up(const Compilation& compilation, ValueId from, ValueId to, const
 /// These take a node whose output is not empty.
 bool add_movement(const Compilation& compilation, const Node& node);
 bool add_table(const Compilation& compilation, const Node& node);
+bool add_elementwise_chain(const Compilation& compilation, const Node& node);
 bool add_elementwise(const Compilation& compilation, const Node& node);
 bool add_reduction(const Compilation& compilation, const Node& node);
 bool add_resize(const Compilation& compilation, const Node& node);

@@ -1,6 +1,8 @@
 #include <algorithm>
 #include <bit>
 #include <cctype>
+#include <functional>
+#include <iterator>
 
 #include "core/fail.hpp"
 #include "opencl/driver.hpp"
@@ -47,8 +49,11 @@ cl::Device choose(std::vector<cl::Device> devices, const std::string& wanted) {
   });
   if (devices.empty())
     fail(ErrorCode::backend, "no OpenCL driver has a device to offer; `clinfo` shows what the drivers see");
-  std::ranges::stable_partition(devices,
-                                [](const cl::Device& device) { return is_of_type(device, CL_DEVICE_TYPE_GPU); });
+  const auto is_gpu = [](const cl::Device& device) { return is_of_type(device, CL_DEVICE_TYPE_GPU); };
+  std::vector<cl::Device> others;
+  std::ranges::remove_copy_if(devices, std::back_inserter(others), is_gpu);
+  std::erase_if(devices, std::not_fn(is_gpu));
+  devices.insert(devices.end(), others.begin(), others.end());
   std::string list;
   for (int64_t number = 0; number < std::ssize(devices); ++number) {
     if (matches(devices[number], number, lower_case(wanted))) return devices[number];

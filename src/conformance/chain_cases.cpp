@@ -180,6 +180,27 @@ void rearranged(Draft& draft) {
   draft.output(draft.add(op::Softmax{}, {whole}));
 }
 
+/// Elementwise nodes in a row, whose other operands broadcast, repeat, or are made on the way.
+void elementwise_chain(Draft& draft) {
+  using enum BinaryFunction;
+  draft.avoid_extremes();
+  const Shape shape{draft.pick({1, 3}), draft.pick({1, 7, 300}), draft.pick({1, 5, 16, 45})};
+  std::vector<ValueId> made{draft.add(op::Softmax{}, {draft.input(shape)})};
+  ValueId x = draft.one_in(2) ? made[0] : draft.input(shape);
+  for (int64_t left = draft.between(2, 5); left > 0; --left) {
+    if (draft.one_in(3)) {
+      x = add_activation(draft, x);
+      continue;
+    }
+    ValueId other = made[draft.between(0, std::ssize(made) - 1)];
+    if (draft.one_in(4)) other = made.emplace_back(draft.add(op::Unary{UnaryFunction::tanh}, {other}));
+    if (draft.one_in(2)) other = draft.operand(draft.tensor(draft.broadcast_source(shape), draft.activation()));
+    x = draft.add(op::Binary{draft.pick({add, sub, mul, max})},
+                  draft.one_in(2) ? std::vector{x, other} : std::vector{other, x});
+  }
+  draft.output(draft.one_in(2) ? x : draft.add(op::Transpose{{1, 0, 2}}, {x}));
+}
+
 void bottleneck(Draft& draft) {
   const ValueId y = add_bottleneck(draft, small_picture(draft));
   draft.output(draft.one_in(4) ? add_bottleneck(draft, y) : y);
@@ -281,6 +302,7 @@ std::vector<Family> chain_families() {
       {"square_depthwise", square_depthwise, flavors, 60, tolerance},
       {"padded_conv", padded_conv, flavors, 50, tolerance},
       {"rearranged", rearranged, {Flavor::float32}, 20, {2e-5, 1e-7}},
+      {"elementwise_chain", elementwise_chain, {Flavor::float32}, 200, tolerance},
       {"bottleneck", bottleneck, flavors, 40, tolerance},
       {"large_bottleneck", large_bottleneck, flavors, 4, tolerance},
       {"chain", chain, flavors, 40, tolerance},

@@ -32,7 +32,10 @@ TENON_INLINE IntSums add_high(IntSums sums, Words x, Words w) {
   return as_sums(vmlal_high_s16(as_raw(sums), x.raw, w.raw));
 }
 
-TENON_INLINE IntSums add_pairs(IntSums sums, Words x, Words w) { return add_high(add_low(sums, x, w), x, w); }
+TENON_INLINE IntSums add_pairs(IntSums sums, Words x, Words w) {
+  const int32x4_t low = vmull_s16(vget_low_s16(x.raw), vget_low_s16(w.raw));
+  return sums + as_sums(vpaddq_s32(low, vmull_high_s16(x.raw, w.raw)));
+}
 
 /// The products of the word's int16 number `Lane` and the low or high half of `w`.
 template <int Lane, bool High>

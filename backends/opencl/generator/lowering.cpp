@@ -1,6 +1,7 @@
 #include "opencl/generator/lowering.hpp"
 
 #include <algorithm>
+#include <map>
 
 #include "opencl/generator/fusion.hpp"
 #include "opencl/generator/phases.hpp"
@@ -81,8 +82,11 @@ Choices lower_map(const Task& task) {
 }  // namespace
 
 Choices best_of(Choices choices) {
-  std::ranges::stable_sort(choices, {}, &Choice::cycles);
-  choices.resize(std::min(choices.size(), most_choices));
+  std::multimap<double, Choice> by_cycles;  // which keeps equals in their order
+  for (Choice& choice : choices) by_cycles.insert({double{choice.cycles}, std::move(choice)});
+  choices.clear();
+  for (auto best = by_cycles.begin(); best != by_cycles.end() && choices.size() < most_choices; ++best)
+    choices.push_back(std::move(best->second));
   return choices;
 }
 

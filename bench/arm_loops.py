@@ -26,6 +26,7 @@ CORES = {
 MULTIPLY = re.compile(r"(fmla|mla|[su]mlal2?|[su]mull2?|[su]+dot|[su]+mmla) v\d+\.(\d+)")
 BRANCH = re.compile(r"(?:b\.\w+|[ct]bn?z) .*?\b([0-9a-f]+) <")
 JUMP = re.compile(r"(b|bl|blr|br|ret)( |$)")
+USUAL_LOOPS = r"neon::(strip<Dense(Real|Narrow)|dot_strip|slide_panel<\w+, 3, 1, 2, f)|strip<DenseBytes, [46]"
 ITERATIONS = 200
 
 
@@ -97,7 +98,7 @@ def largest_of_each_step(loops: list[Loop]) -> list[Loop]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("objects", nargs="*", type=Path, help="by default, the kernels in build/arm64")
-    parser.add_argument("--match", default="strip<", help="a regular expression for functions (default: %(default)s)")
+    parser.add_argument("--match", default=USUAL_LOOPS, help="a regular expression for functions; by default, the main ones")
     parser.add_argument("--all", action="store_true", help="every size of tile, and not only the largest")
     parser.add_argument("--show", action="store_true", help="also print each loop")
     parser.add_argument("--llvm-mca", default="llvm-mca-22", help="the program (default: %(default)s)")

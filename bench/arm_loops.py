@@ -98,7 +98,9 @@ def largest_of_each_step(loops: list[Loop]) -> list[Loop]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("objects", nargs="*", type=Path, help="by default, the kernels in build/arm64")
-    parser.add_argument("--match", default=USUAL_LOOPS, help="a regular expression for functions; by default, the main ones")
+    parser.add_argument(
+        "--match", default=USUAL_LOOPS, help="a regular expression for functions; by default, the main ones"
+    )
     parser.add_argument("--all", action="store_true", help="every size of tile, and not only the largest")
     parser.add_argument("--show", action="store_true", help="also print each loop")
     parser.add_argument("--llvm-mca", default="llvm-mca-22", help="the program (default: %(default)s)")

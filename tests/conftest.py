@@ -1,5 +1,6 @@
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -18,6 +19,19 @@ def test_data():
 @pytest.fixture(scope="session")
 def fashion():
     return ROOT / "examples/fashion"
+
+
+@pytest.fixture
+def python():
+    """Runs a new interpreter that imports what the tests do, checks that it succeeds, and returns its output."""
+    environment = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"}
+
+    def run(*arguments):
+        done = subprocess.run([sys.executable, *map(str, arguments)], capture_output=True, text=True, env=environment)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+    return run
 
 
 @pytest.fixture

@@ -1,8 +1,5 @@
 """What a loaded model adds to a process. The library's code is left out: the system decides how much of it to map."""
 
-import subprocess
-import sys
-
 import pytest
 
 MEASURE = """
@@ -21,7 +18,7 @@ print(private_bytes() - before)
 
 
 @pytest.mark.parametrize("threads", ["1", "2"])
-def test_a_model_of_fixed_shapes_holds_its_weights_once(test_data, threads):
+def test_a_model_of_fixed_shapes_holds_its_weights_once(python, test_data, threads):
     path = test_data / "models/mobilenet_v2_i8.tflite"
-    added = int(subprocess.run([sys.executable, "-c", MEASURE, path, threads], capture_output=True, check=True).stdout)
+    added = int(python("-c", MEASURE, path, threads))
     assert path.stat().st_size * 0.8 < added <= 6e6

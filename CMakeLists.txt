@@ -5,6 +5,7 @@ option(TENON_OPENCL "Build the OpenCL backend" ON)
 option(TENON_CLI "Build the tenon command" ON)
 option(TENON_PYTHON "Build the Python module" OFF)
 option(TENON_TESTS "Build the tests and examples" OFF)
+option(TENON_UNITY "Compile each layer as one file: quicker from clean, slower after an edit" ON)
 
 if(NOT CMAKE_BUILD_TYPE AND PROJECT_IS_TOP_LEVEL)
   set(CMAKE_BUILD_TYPE Release)
@@ -14,11 +15,14 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 # Only kernels gain from -O3, and they ask for it themselves.
 string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 # Without contraction, quantized results are the same on every processor.
-add_compile_options(-Wall -Wextra -Wshadow -ffp-contract=off -fno-semantic-interposition)
+add_compile_options(-Wall -Wextra -Wshadow -ffp-contract=off -fno-semantic-interposition -ffunction-sections)
 
 find_package(fmt REQUIRED)
 find_package(Threads REQUIRED)
@@ -28,7 +32,17 @@ add_library(tenon SHARED)
 add_library(Tenon::tenon ALIAS tenon)
 target_compile_features(tenon PUBLIC cxx_std_20)
 target_include_directories(tenon PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
-target_link_options(tenon PRIVATE LINKER:-Bsymbolic-functions)
+target_link_options(tenon PRIVATE
+  LINKER:-Bsymbolic-functions LINKER:--gc-sections LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/library.map)
+
+# The same code as an archive, for tests of what the library hides.
+add_library(tenon_internals STATIC EXCLUDE_FROM_ALL)
+target_include_directories(tenon_internals PUBLIC include src backends)
+
+function(tenon_add_to_library objects)
+  target_link_libraries(tenon PRIVATE $<BUILD_INTERFACE:${objects}>)
+  target_link_libraries(tenon_internals PRIVATE ${objects})
+endfunction()
 
 # Makes the sources in the current folder and below into the target tenon_<name>: a part of the library, unless it
 # is for a PLUGIN.
@@ -42,11 +56,12 @@ function(tenon_layer name)
     return()
   endif()
   add_library(tenon_${name} OBJECT ${sources})
+  set_target_properties(tenon_${name} PROPERTIES UNITY_BUILD ${TENON_UNITY})
   target_include_directories(tenon_${name} PUBLIC
     ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/backends)
   target_link_libraries(tenon_${name} PUBLIC fmt::fmt ${arg_USES})
   if(NOT arg_PLUGIN)
-    target_link_libraries(tenon PRIVATE $<BUILD_INTERFACE:tenon_${name}>)
+    tenon_add_to_library(tenon_${name})
   endif()
 endfunction()
 

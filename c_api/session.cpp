@@ -72,17 +72,12 @@ TenonStatus tenon_session_release_arena(TenonSession* session) {
 TenonStatus tenon_session_run(TenonSession* session) { return tenon_session_run_with(session, nullptr); }
 
 TenonStatus tenon_session_run_with(TenonSession* session, const TenonRunOptions* options) {
-  try {
+  return guard([&] {
     const TenonRunOptions given = read_options(options);
     RunOptions chosen;
     if (given.timeout != 0) chosen.timeout.emplace(given.timeout);
     unwrap(session).run(chosen);
-    return {TENON_OK, nullptr};
-  } catch (const RunStopped& stop) {
-    return {stop.is_timeout() ? TENON_TIMEOUT : TENON_CANCELLED, caught_status().message};
-  } catch (...) {
-    return caught_status();
-  }
+  });
 }
 
 TenonStatus tenon_session_cancel(TenonSession* session) {

@@ -12,7 +12,7 @@ function(tenon_kernels isa)
   target_compile_definitions(tenon_cpu_${isa} PRIVATE TENON_ISA=${isa} HWY_COMPILE_ONLY_STATIC HWY_DISABLE_PCLMUL_AES)
   # In every build type: a library function left out of line could be picked by the linker for all instruction sets.
   target_compile_options(tenon_cpu_${isa} PRIVATE -O3 -fno-strict-aliasing ${ARGN})
-  target_link_libraries(tenon PRIVATE $<BUILD_INTERFACE:tenon_cpu_${isa}>)
+  tenon_add_to_library(tenon_cpu_${isa})
   if(TENON_TESTS)
     add_test(NAME cpu.${isa}_kernels_share_no_function
       COMMAND ${PROJECT_SOURCE_DIR}/tests/cpu/check_symbols ${CMAKE_NM} ${isa} $<TARGET_OBJECTS:tenon_cpu_${isa}>

@@ -17,13 +17,13 @@ struct BandSize {
   bool has_slack;  // so that the rows which two bands share seldom have to move back to the top
   int64_t tiles;
 };
-constexpr std::array<BandSize, band_sizes> sizes = {{{80 << 10, 72, true, 24},
-                                                     {32 << 10, 48, false, 12},
-                                                     {16 << 10, 32, false, 12},
-                                                     {8 << 10, 20, false, 6},
-                                                     {4 << 10, 10, false, 6},
-                                                     {0, 1, false, 6},
-                                                     {0, 1, false, 4}}};
+constexpr std::array<BandSize, band_sizes> band_size_table = {{{80 << 10, 72, true, 24},
+                                                               {32 << 10, 48, false, 12},
+                                                               {16 << 10, 32, false, 12},
+                                                               {8 << 10, 20, false, 6},
+                                                               {4 << 10, 10, false, 6},
+                                                               {0, 1, false, 6},
+                                                               {0, 1, false, 4}}};
 
 int64_t weight_bytes(const BandedLayer& banded, int lanes) {
   const int64_t tile = banded.layer.rows.tile;
@@ -159,7 +159,7 @@ void link(const Graph& graph, std::span<const Layer* const> layers, const Kernel
 }
 
 void choose_rows(Chain& chain, int band_size, int lanes) {
-  const BandSize& size = sizes.at(band_size);
+  const BandSize& size = band_size_table.at(band_size);
   const Layer& last = chain.layers.back().layer;
   int64_t output_row_bytes = last.output_strides.row * (last.swapped ? last.columns.output : 1);
   int64_t needed_rows = rows_per_task(chain);

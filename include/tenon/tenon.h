@@ -16,6 +16,7 @@
 #ifdef __cplusplus
 extern "C" {
 #endif
+#pragma GCC visibility push(default)
 /* NOLINTBEGIN(modernize-use-using, readability-identifier-naming) */
 
 /* A loaded network. Any number of threads may use it at once. */
@@ -158,14 +159,12 @@ typedef struct TenonSessionOptions {
   const TenonSession* share_arena_with;
 } TenonSessionOptions;
 
+/* After TENON_TIMEOUT or TENON_CANCELLED, variables are as they were before the run, and bound outputs may be partly
+ * written. */
 typedef struct TenonRunOptions {
   size_t size;
   double timeout; /* in seconds; 0 sets none */
 } TenonRunOptions;
-
-/* The status of a run that timed out or was cancelled. Variables are as they were before it, and bound outputs may be
- * partly written. */
-enum { TENON_TIMEOUT = 100, TENON_CANCELLED };
 
 typedef struct TenonRunStats {
   size_t size;
@@ -216,6 +215,7 @@ TenonStatus tenon_session_stats(const TenonSession* session, TenonRunStats* stat
 TenonStatus tenon_session_reset(TenonSession* session);
 
 /* NOLINTEND(modernize-use-using, readability-identifier-naming) */
+#pragma GCC visibility pop
 #ifdef __cplusplus
 }
 #endif

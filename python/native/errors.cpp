@@ -2,7 +2,7 @@
 
 #include <exception>
 
-#include "tenon/runtime/session.hpp"
+#include "tenon/core/error.hpp"
 
 namespace tenon::python {
 namespace {
@@ -14,15 +14,11 @@ const char* code_name(ErrorCode code) {
     case ErrorCode::invalid_model: return "invalid_model";
     case ErrorCode::unsupported: return "unsupported";
     case ErrorCode::backend: return "backend";
+    case ErrorCode::timeout: return "timeout";
+    case ErrorCode::cancelled: return "cancelled";
     case ErrorCode::out_of_memory: break;
   }
   return "out_of_memory";
-}
-
-const char* code_name(const Error& error) {
-  const auto* stop = dynamic_cast<const RunStopped*>(&error);
-  if (stop == nullptr) return code_name(error.code());
-  return stop->is_timeout() ? "timeout" : "cancelled";
 }
 
 void raise_as_python(const std::exception_ptr& thrown, void* error_class) {
@@ -31,7 +27,7 @@ void raise_as_python(const std::exception_ptr& thrown, void* error_class) {
   } catch (const Error& error) {
     const nb::handle type(static_cast<PyObject*>(error_class));
     const nb::object raised = type(to_text(error.what()));
-    raised.attr("code") = code_name(error);
+    raised.attr("code") = code_name(error.code());
     PyErr_SetObject(type.ptr(), raised.ptr());
   }
 }

@@ -10,7 +10,7 @@
 #include "conformance/guarded_bytes.hpp"
 #include "conformance/memory_file.hpp"
 #include "core/fail.hpp"
-#include "ref/ref.hpp"
+#include "tenon/backend/reference.hpp"
 
 namespace tenon::conformance {
 namespace {

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <limits>
 
-#include "ref/ref.hpp"
+#include "tenon/backend/reference.hpp"
 #include "tenon/graph/integer_rules.hpp"
 
 namespace tenon::conformance {

@@ -43,6 +43,7 @@ class Draft {
   int64_t channels();
   /// Any small shape, now and then an empty one.
   Shape any_shape(int lowest_rank = 0);
+  int any_axis(const Shape& shape) { return static_cast<int>(between(0, std::ssize(shape) - 1)); }
   /// [batch, spatial..., channels], often narrower than a tile, and now and then with an empty batch.
   Shape picture(int spatial_rank, int64_t channels);
   /// A shape that broadcasts to `shape`.

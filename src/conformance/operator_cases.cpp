@@ -12,8 +12,6 @@ ValueId any_picture(Draft& draft, int64_t channels) {
   return draft.input(draft.picture(draft.one_in(25) ? 3 : draft.pick({1, 2, 2, 2}), channels));
 }
 
-int any_axis(Draft& draft, const Shape& shape) { return static_cast<int>(draft.between(0, std::ssize(shape) - 1)); }
-
 /// For operators that have no result on an empty axis.
 Shape filled_shape(Draft& draft) {
   Shape shape = draft.any_shape(1);
@@ -91,7 +89,7 @@ void reduce(Draft& draft) {
     shape = draft.picture(2, draft.channels());
     reduce.axes = {1, 2};
   } else {
-    const int surely = any_axis(draft, shape);
+    const int surely = draft.any_axis(shape);
     for (int axis = 0; axis < std::ssize(shape); ++axis) {
       if (axis == surely || (!gives_index && draft.one_in(3))) reduce.axes.push_back(axis);
     }
@@ -107,7 +105,7 @@ void reduce(Draft& draft) {
 void softmax(Draft& draft) {
   Shape shape = draft.any_shape(1);
   if (draft.one_in(8)) shape = {draft.between(1, 3), draft.between(990, 1010)};
-  const op::Softmax softmax{draft.one_in(4) ? any_axis(draft, shape) : -1, draft.pick({1.0F, 1.0F, 0.5F, 2.0F}),
+  const op::Softmax softmax{draft.one_in(4) ? draft.any_axis(shape) : -1, draft.pick({1.0F, 1.0F, 0.5F, 2.0F}),
                             !draft.quantized() && draft.one_in(4)};
   const ValueId x = draft.input(shape, Values::wide);
   ElementType result = draft.info(x).element();
@@ -213,7 +211,7 @@ void quantize(Draft& draft) {
   ElementType type = draft.activation();
   const int form = draft.pick({0, 1, 2});
   if (form != 2 && !shape.empty() && element_count(shape) > 0 && draft.one_in(5)) {
-    const int axis = any_axis(draft, shape);
+    const int axis = draft.any_axis(shape);
     std::vector<float> scales;
     std::vector<int32_t> zero_points;
     while (std::ssize(scales) < shape[axis]) {
@@ -266,7 +264,7 @@ void broadcast(Draft& draft) {
 
 void concat(Draft& draft) {
   Shape shape = draft.any_shape(1);
-  const int axis = draft.one_in(2) ? any_axis(draft, shape) : static_cast<int>(shape.size()) - 1;
+  const int axis = draft.one_in(2) ? draft.any_axis(shape) : static_cast<int>(shape.size()) - 1;
   const ElementType type = draft.activation();
   std::vector<ValueId> parts{draft.input(draft.tensor(shape, type))};
   for (int64_t more = draft.between(0, 4); more > 0; --more) {
@@ -290,7 +288,7 @@ void pad(Draft& draft) {
 
 void gather(Draft& draft) {
   const Shape shape = filled_shape(draft);
-  const int axis = any_axis(draft, shape);
+  const int axis = draft.any_axis(shape);
   Shape index_shape(draft.between(0, 2));
   for (int64_t& size : index_shape) size = draft.one_in(20) ? 0 : draft.between(1, 6);
   Tensor indices = tabulate({draft.pick({DataType::int32, DataType::int64}), index_shape},

@@ -12,8 +12,6 @@ Shape small_shape(Draft& draft) {
   return shape;
 }
 
-int any_axis(Draft& draft, const Shape& shape) { return static_cast<int>(draft.between(0, std::ssize(shape) - 1)); }
-
 ValueId indices(Draft& draft, Shape shape, int64_t size) {
   return draft.operand(tabulate({draft.pick({DataType::int32, DataType::int64}), std::move(shape)},
                                 [&](int64_t) { return draft.between(-size, size - 1); }));
@@ -31,7 +29,7 @@ void finish_with(Draft& draft, Operator op, std::vector<ValueId> inputs) {
 
 void elements(Draft& draft) {
   const Shape shape = small_shape(draft);
-  const int axis = any_axis(draft, shape);
+  const int axis = draft.any_axis(shape);
   Shape places = shape;
   for (int64_t& size : places) size = draft.between(1, size);
   const ValueId x = draft.input(shape, Values::coarse);
@@ -44,7 +42,7 @@ void elements(Draft& draft) {
 
 void gather_nd(Draft& draft) {
   const Shape shape = small_shape(draft);
-  const int batch_dims = any_axis(draft, shape);
+  const int batch_dims = draft.any_axis(shape);
   Shape points(shape.begin(), shape.begin() + batch_dims);
   points.push_back(draft.between(1, 5));
   points.push_back(draft.between(1, std::ssize(shape) - batch_dims));
@@ -54,13 +52,13 @@ void gather_nd(Draft& draft) {
 void cumulative_scan(Draft& draft) {
   using enum op::CumulativeScan::Function;
   const Shape shape = small_shape(draft);
-  const op::CumulativeScan scan{draft.pick({sum, product}), any_axis(draft, shape), draft.one_in(2), draft.one_in(2)};
+  const op::CumulativeScan scan{draft.pick({sum, product}), draft.any_axis(shape), draft.one_in(2), draft.one_in(2)};
   finish_with(draft, scan, {draft.input(shape)});
 }
 
 void top_k(Draft& draft) {
   const Shape shape = small_shape(draft);
-  const int axis = any_axis(draft, shape);
+  const int axis = draft.any_axis(shape);
   const op::TopK top{draft.between(0, shape[axis]), axis, draft.one_in(2)};
   finish_with(draft, top, {draft.input(shape, draft.pick({Values::coarse, Values::special}))});
 }
@@ -86,7 +84,7 @@ void suppression(Draft& draft) {
 void fourier(Draft& draft) {
   Shape shape = small_shape(draft);
   const bool inverse = draft.one_in(2);
-  const op::Fourier transform{any_axis(draft, shape), inverse, !inverse && draft.one_in(2)};
+  const op::Fourier transform{draft.any_axis(shape), inverse, !inverse && draft.one_in(2)};
   shape.push_back(draft.between(1, 2));
   finish_with(draft, transform, {draft.input(shape)});
 }
@@ -97,7 +95,7 @@ Interpolation any_interpolation(Draft& draft) {
 
 void resample(Draft& draft) {
   const Shape shape = small_shape(draft);
-  const op::Resample filter{.axis = any_axis(draft, shape),
+  const op::Resample filter{.axis = draft.any_axis(shape),
                             .size = draft.between(1, 12),
                             .start = draft.pick({-0.25, 0.0, 0.5}),
                             .step = draft.pick({0.25, 0.75, 2.0}),

@@ -3,7 +3,7 @@
 #include "conformance/child_process.hpp"
 #include "conformance/exam.hpp"
 #include "core/fail.hpp"
-#include "runtime/registry.hpp"
+#include "tenon/runtime/backends.hpp"
 
 namespace tenon::conformance {
 namespace {

@@ -18,7 +18,7 @@ constexpr size_t least_in_pages = std::numeric_limits<size_t>::max();
 constexpr size_t least_in_pages = 1024;
 #endif
 
-constexpr std::align_val_t cache_line{64};
+constexpr std::align_val_t heap_alignment{64};
 
 /// Frees a block, which is null if there was none to have, and gives its bytes back to the budget that counted them.
 struct Release {
@@ -28,7 +28,7 @@ struct Release {
   void operator()(std::byte* block) const {
     if (budget) budget->give_back(count);
     if (block == nullptr) return;
-    count < least_in_pages ? ::operator delete(block, cache_line) : PageHeap::shared().give_back(block, count);
+    count < least_in_pages ? ::operator delete(block, heap_alignment) : PageHeap::shared().give_back(block, count);
   }
 };
 
@@ -38,7 +38,7 @@ std::shared_ptr<std::byte> allocate_bytes(size_t count) {
   MemoryBudget* const budget = MemoryBudget::current();
   if (budget != nullptr) budget->take(count);
   std::byte* const block = count < least_in_pages
-                               ? static_cast<std::byte*>(::operator new(count, cache_line, std::nothrow))
+                               ? static_cast<std::byte*>(::operator new(count, heap_alignment, std::nothrow))
                                : PageHeap::shared().take(count);
   std::shared_ptr<std::byte> bytes(block, Release{count, budget != nullptr ? budget->shared_from_this() : nullptr});
   if (!bytes) fail(ErrorCode::out_of_memory, "cannot allocate {} bytes", count);

@@ -45,8 +45,8 @@ void Watch::look() {
   checks_to_skip_ = deadline_ ? 0 : checks_between_looks;
   if (cancelled_.load(std::memory_order_relaxed) && cancelled_.exchange(false)) throw Interruption(false);
   if (!deadline_ && should_stop_ == nullptr) return;
-  // This clock is quick to read. It lags by up to a tick of the kernel's, so a run is never stopped early.
-  const double now = seconds_on(CLOCK_MONOTONIC_COARSE);
+  // The coarse clock is quicker to read, and lags by milliseconds.
+  const double now = seconds_on(deadline_ ? CLOCK_MONOTONIC : CLOCK_MONOTONIC_COARSE);
   if (deadline_ && now >= *deadline_) throw Interruption(true);
   if (should_stop_ == nullptr || (next_question_ && now < *next_question_)) return;
   const bool is_due = std::exchange(next_question_, now + seconds_between_questions).has_value();

@@ -6,7 +6,7 @@
 namespace tenon {
 namespace {
 
-constexpr size_t alignment = 64;
+constexpr size_t least_alignment = 64;
 
 }  // namespace
 
@@ -16,7 +16,8 @@ std::vector<Lifetime> MemoryGroup::lifetimes() const {
   for (const TensorHandle& handle : handles_) {
     const auto& managed = *handle.state_->managed;
     if (!managed.end) handle.state_->misuse("was managed but never allocated");
-    lifetimes.push_back({managed.start, *managed.end, (handle.extent() + alignment - 1) / alignment * alignment});
+    lifetimes.push_back(
+        {managed.start, *managed.end, (handle.extent() + least_alignment - 1) / least_alignment * least_alignment});
   }
   return lifetimes;
 }
@@ -25,7 +26,7 @@ void MemoryGroup::plan(const PlanningStrategy& strategy) {
   if (pool_) fail(ErrorCode::invalid_argument, "the memory group has its memory; release it before planning again");
   const std::vector<Lifetime> buffers = lifetimes();
   const std::vector<size_t> offsets = strategy ? strategy(buffers) : plan_offsets(buffers);
-  const PlanSizes sizes = verify_plan(buffers, offsets, alignment);
+  const PlanSizes sizes = verify_plan(buffers, offsets, least_alignment);
   for (size_t index = 0; index < handles_.size(); ++index) handles_[index].state_->managed->offset = offsets[index];
   pool_bytes_ = sizes.arena_bytes;
   peak_live_bytes_ = sizes.peak_live_bytes;

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "runtime/registry.hpp"
+#include "tenon/runtime/backends.hpp"
 #include "tenon/runtime/model.hpp"
 
 namespace tenon {

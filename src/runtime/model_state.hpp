@@ -10,9 +10,9 @@
 #include "core/fail.hpp"
 #include "core/memory_budget.hpp"
 #include "runtime/plan.hpp"
-#include "runtime/registry.hpp"
 #include "runtime/specs.hpp"
 #include "runtime/stage_cache.hpp"
+#include "tenon/runtime/backends.hpp"
 
 namespace tenon {
 

@@ -1,6 +1,7 @@
 #include "runtime/plugin_files.hpp"
 
 #include <dlfcn.h>
+#include <link.h>
 
 #include <algorithm>
 #include <array>
@@ -18,10 +19,12 @@ namespace fs = std::filesystem;
 /// The loader's own record of it, which unlike the library's name does not depend on the working directory.
 fs::path library_folder() {
   Dl_info symbol;
-  void* library = nullptr;
+  link_map* library = nullptr;
+  dladdr1(reinterpret_cast<void*>(&library_folder), &symbol, reinterpret_cast<void**>(&library), RTLD_DL_LINKMAP);
+  // The loader keeps neither name nor folder for a program into which Tenon is linked.
+  if (library != nullptr && *library->l_name == '\0') return fs::read_symlink("/proc/self/exe").parent_path();
   std::array<char, PATH_MAX> folder{};
-  if (dladdr1(reinterpret_cast<void*>(&library_folder), &symbol, &library, RTLD_DL_LINKMAP) == 0 ||
-      dlinfo(library, RTLD_DI_ORIGIN, folder.data()) != 0) {
+  if (library == nullptr || dlinfo(library, RTLD_DI_ORIGIN, folder.data()) != 0) {
     fail(ErrorCode::io, "cannot tell which folder Tenon's library is in");
   }
   return folder.data();

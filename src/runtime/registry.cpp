@@ -1,5 +1,3 @@
-#include "runtime/registry.hpp"
-
 #include <algorithm>
 #include <set>
 

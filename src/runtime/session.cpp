@@ -74,8 +74,8 @@ class Session::State {
         if (profiler != nullptr) profiler->end_run();
       }
     } catch (const Interruption& interruption) {
-      if (!interruption.is_timeout || !options.timeout) throw RunStopped(false, interruption.what());
-      throw RunStopped(true, fmt::format("the run passed its timeout of {} seconds", options.timeout->count()));
+      if (!interruption.is_timeout || !options.timeout) throw Error(ErrorCode::cancelled, interruption.what());
+      fail(ErrorCode::timeout, "the run passed its timeout of {} seconds", options.timeout->count());
     }
     has_results = true;
   }

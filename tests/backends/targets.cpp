@@ -2,7 +2,7 @@
 
 #include "cpu/cpu.hpp"
 #include "ref/ref.hpp"
-#include "runtime/registry.hpp"
+#include "tenon/runtime/backends.hpp"
 
 namespace tenon::conformance {
 namespace {

@@ -109,12 +109,8 @@ static void stops_when_told_to(void) {
   options.timeout = 600;
   OK(tenon_session_run_with(session, &options));
 
-  /* The clock moves in ticks, so only a run that meets one is stopped. */
   options.timeout = 1e-9;
-  TenonStatus status = {TENON_OK, NULL};
-  for (int run = 0; run < 10000000 && status.code == TENON_OK; ++run)
-    status = tenon_session_run_with(session, &options);
-  FAILS(status, TENON_TIMEOUT, "timeout");
+  FAILS(tenon_session_run_with(session, &options), TENON_TIMEOUT, "timeout");
   OK(tenon_session_run(session));
   tenon_session_destroy(session);
 }

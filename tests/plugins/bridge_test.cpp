@@ -6,9 +6,9 @@
 #include "backend/abi_graph.hpp"
 #include "backend/plugin_library.hpp"
 #include "plugins/plugins.hpp"
-#include "runtime/registry.hpp"
 #include "support/errors.hpp"
 #include "support/networks.hpp"
+#include "tenon/runtime/backends.hpp"
 
 namespace tenon::testing {
 namespace {

@@ -59,7 +59,12 @@ class Stopping : public ::testing::Test {
 TEST_F(Stopping, ByTimeout) {
   EXPECT_TRUE(fails_with("timeout of 0.01 seconds", [&] { session().run({.timeout = 10ms}); }));
   EXPECT_TRUE(fails_with("has no value", [&] { session().output(0); }));
-  EXPECT_THROW(session().run_async({.timeout = 10ms}).get(), RunStopped);
+  try {
+    session().run_async({.timeout = 10ms}).get();
+    ADD_FAILURE() << "the run did not stop";
+  } catch (const Error& error) {
+    EXPECT_EQ(error.code(), ErrorCode::timeout);
+  }
 }
 
 TEST_F(Stopping, ByCancellingAnAsynchronousRun) {

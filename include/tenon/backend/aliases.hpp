@@ -11,7 +11,7 @@
 #include "tenon/graph/graph.hpp"
 #include "tenon/memory/tensor_handle.hpp"
 
-namespace tenon {
+namespace [[gnu::visibility("default")]] tenon {
 
 /// Whether the step that runs `node` can read or write its operand `value` with these strides, in bytes.
 using CanStride = std::function<bool(const Node& node, ValueId value, std::span<const int64_t> strides)>;

@@ -18,7 +18,7 @@
 #include "tenon/memory/memory_group.hpp"
 #include "tenon/memory/tensor_handle.hpp"
 
-namespace tenon {
+namespace [[gnu::visibility("default")]] tenon {
 
 /// The memory of one run of one partition, all from its memory group's factory. It may differ from run to run.
 struct Frame {

@@ -10,7 +10,7 @@
 #include "tenon/backend/aliases.hpp"
 #include "tenon/backend/backend.hpp"
 
-namespace tenon {
+namespace [[gnu::visibility("default")]] tenon {
 
 /// A value of the partition, or a scratch buffer.
 using BufferId = uint32_t;

@@ -10,7 +10,7 @@
 #include "tenon/backend/backend.hpp"
 #include "tenon/backend/buffer_table.hpp"
 
-namespace tenon {
+namespace [[gnu::visibility("default")]] tenon {
 
 /// A program that is a list of function calls on host memory.
 class HostProgram final : public Program {

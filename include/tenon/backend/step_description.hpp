@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-namespace tenon {
+namespace [[gnu::visibility("default")]] tenon {
 
 /// One step of a compiled partition, for `inspect` and for profiles.
 struct StepDescription {

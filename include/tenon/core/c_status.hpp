@@ -9,7 +9,7 @@
 #include "tenon/core/c_types.h"
 #include "tenon/core/error.hpp"
 
-namespace tenon {
+namespace [[gnu::visibility("default")]] tenon {
 
 struct CodePair {
   ErrorCode error;
@@ -21,7 +21,9 @@ inline constexpr auto code_pairs = std::to_array<CodePair>({{ErrorCode::unsuppor
                                                             {ErrorCode::invalid_argument, TENON_INVALID_ARGUMENT},
                                                             {ErrorCode::invalid_model, TENON_INVALID_MODEL},
                                                             {ErrorCode::io, TENON_IO},
-                                                            {ErrorCode::out_of_memory, TENON_OUT_OF_MEMORY}});
+                                                            {ErrorCode::out_of_memory, TENON_OUT_OF_MEMORY},
+                                                            {ErrorCode::timeout, TENON_TIMEOUT},
+                                                            {ErrorCode::cancelled, TENON_CANCELLED}});
 
 /// Within a `catch` block, the exception as a status.
 inline TenonStatus caught_status() noexcept {

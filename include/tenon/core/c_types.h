@@ -15,7 +15,9 @@ enum {
   TENON_INVALID_MODEL,    /* the model is damaged, or contradicts itself */
   TENON_IO,               /* a file cannot be read or written */
   TENON_OUT_OF_MEMORY,
-  TENON_BACKEND_FAILED /* a device or its driver failed */
+  TENON_BACKEND_FAILED, /* a device or its driver failed */
+  TENON_TIMEOUT,        /* a run passed its deadline */
+  TENON_CANCELLED       /* a run was stopped on request */
 };
 
 typedef struct TenonStatus {

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <type_traits>
 
-namespace tenon {
+namespace [[gnu::visibility("default")]] tenon {
 
 enum class DataType { float32, float16, float64, int8, int16, int32, int64, uint8, uint16, uint32, uint64, boolean };
 

@@ -3,7 +3,7 @@
 #include <stdexcept>
 #include <string>
 
-namespace tenon {
+namespace [[gnu::visibility("default")]] tenon {
 
 enum class ErrorCode {
   invalid_argument,  ///< The caller passed something wrong, or called out of order.
@@ -12,6 +12,8 @@ enum class ErrorCode {
   unsupported,       ///< The model is sound, but Tenon or the chosen backends cannot run it.
   backend,           ///< A device or its driver failed.
   out_of_memory,
+  timeout,    ///< A run passed its deadline.
+  cancelled,  ///< A run was stopped on request.
 };
 
 /// The one exception that Tenon throws. Its message names the file, node or tensor at fault, and the remedy.

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-namespace tenon {
+namespace [[gnu::visibility("default")]] tenon {
 
 /// Sizes, slowest dimension first. Empty for a scalar.
 using Shape = std::vector<int64_t>;

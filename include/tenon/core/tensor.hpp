@@ -9,7 +9,7 @@
 
 #include "tenon/core/tensor_info.hpp"
 
-namespace tenon {
+namespace [[gnu::visibility("default")]] tenon {
 
 /// Uninitialized host memory that starts on a cache line. Throws an `Error` when there is not enough.
 std::shared_ptr<std::byte> allocate_bytes(size_t count);

@@ -8,7 +8,7 @@
 #include "tenon/core/data_type.hpp"
 #include "tenon/core/shape.hpp"
 
-namespace tenon {
+namespace [[gnu::visibility("default")]] tenon {
 
 /// How stored integers stand for real numbers: real = scale * (stored - zero_point). Immutable, and cheap to copy.
 class Quantization {

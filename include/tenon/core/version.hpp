@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-namespace tenon {
+namespace [[gnu::visibility("default")]] tenon {
 
 /// The library's version, as "major.minor.patch".
 std::string_view version();

@@ -8,7 +8,7 @@
 #include "tenon/core/tensor.hpp"
 #include "tenon/graph/graph.hpp"
 
-namespace tenon {
+namespace [[gnu::visibility("default")]] tenon {
 
 /// Makes a graph one node at a time, inferring each shape and checking each node as it goes.
 ///

@@ -7,7 +7,7 @@
 
 #include "tenon/graph/builder.hpp"
 
-namespace tenon {
+namespace [[gnu::visibility("default")]] tenon {
 
 /// Makes a graph fit to be a branch or a loop's body, by copying the constants that it borrows.
 std::shared_ptr<const Graph> share(Graph graph);

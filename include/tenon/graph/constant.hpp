@@ -7,7 +7,7 @@
 
 #include "tenon/core/tensor.hpp"
 
-namespace tenon {
+namespace [[gnu::visibility("default")]] tenon {
 
 /// The immutable bytes of a weight or other constant. Copies share them.
 class Constant {

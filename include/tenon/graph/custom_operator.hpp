@@ -11,7 +11,7 @@
 
 #include "tenon/core/tensor.hpp"
 
-namespace tenon {
+namespace [[gnu::visibility("default")]] tenon {
 
 /// What a model's file says about one node of an operator that Tenon does not define.
 struct CustomAttributes {

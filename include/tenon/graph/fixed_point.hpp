@@ -11,7 +11,7 @@
 
 #include "tenon/graph/operators.hpp"
 
-namespace tenon {
+namespace [[gnu::visibility("default")]] tenon {
 
 inline constexpr int lstm_gates = 4;
 /// Keeps sums of products within an int32.

@@ -7,7 +7,7 @@
 
 #include "tenon/graph/operators.hpp"
 
-namespace tenon {
+namespace [[gnu::visibility("default")]] tenon {
 
 /// One output along one axis: input[low] * (1 - weight) + input[high] * weight. For `nearest`, low and high are equal.
 struct ResizeTap {

@@ -8,7 +8,7 @@
 #include "tenon/graph/constant.hpp"
 #include "tenon/graph/operators.hpp"
 
-namespace tenon {
+namespace [[gnu::visibility("default")]] tenon {
 
 /// A tensor in a graph: an input, a constant, or one node's output.
 struct Value {

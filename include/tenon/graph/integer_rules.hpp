@@ -25,7 +25,7 @@
 #include "tenon/core/tensor_info.hpp"
 #include "tenon/graph/operators.hpp"
 
-namespace tenon {
+namespace [[gnu::visibility("default")]] tenon {
 
 /// Whether the table above defines `op` from these operands to `result`.
 ///

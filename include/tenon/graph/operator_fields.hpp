@@ -8,7 +8,7 @@
 
 #include "tenon/graph/operators.hpp"
 
-namespace tenon {
+namespace [[gnu::visibility("default")]] tenon {
 
 /// The names of an enumeration's values, in order. The argument only chooses the enumeration.
 std::span<const std::string_view> enum_names(UnaryFunction);

@@ -18,7 +18,7 @@
 #include "tenon/core/tensor_info.hpp"
 #include "tenon/graph/custom_operator.hpp"
 
-namespace tenon {
+namespace [[gnu::visibility("default")]] tenon {
 
 class Builder;
 struct Graph;

@@ -2,7 +2,7 @@
 
 #include "tenon/graph/operators.hpp"
 
-namespace tenon {
+namespace [[gnu::visibility("default")]] tenon {
 
 /// The definition of a unary function on real numbers.
 double apply(const op::Unary& unary, double x);

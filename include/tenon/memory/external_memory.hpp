@@ -6,7 +6,7 @@
 #include <span>
 #include <string_view>
 
-namespace tenon {
+namespace [[gnu::visibility("default")]] tenon {
 
 enum class MemorySource : uint32_t {
   host = 1,               ///< a pointer

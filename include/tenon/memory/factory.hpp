@@ -9,7 +9,7 @@
 
 #include "tenon/memory/external_memory.hpp"
 
-namespace tenon {
+namespace [[gnu::visibility("default")]] tenon {
 
 enum class Access { read, write, read_write };
 

@@ -8,7 +8,7 @@
 
 #include "tenon/memory/factory.hpp"
 
-namespace tenon {
+namespace [[gnu::visibility("default")]] tenon {
 
 /// A tensor as the host sees it, until this is destroyed: from its first byte to its last, with any padding between.
 /// It keeps the memory alive.

@@ -8,7 +8,7 @@
 #include "tenon/memory/planner.hpp"
 #include "tenon/memory/tensor_handle.hpp"
 
-namespace tenon {
+namespace [[gnu::visibility("default")]] tenon {
 
 /// Handles that share one pool: those whose lifetimes do not overlap may get the same bytes.
 ///

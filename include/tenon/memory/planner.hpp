@@ -8,7 +8,7 @@
 #include <span>
 #include <vector>
 
-namespace tenon {
+namespace [[gnu::visibility("default")]] tenon {
 
 /// A buffer that is needed over [start, end).
 struct Lifetime {

@@ -13,7 +13,7 @@
 #include "tenon/memory/factory.hpp"
 #include "tenon/memory/mapping.hpp"
 
-namespace tenon {
+namespace [[gnu::visibility("default")]] tenon {
 
 class MemoryGroup;
 

@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <memory>
 
-namespace tenon {
+namespace [[gnu::visibility("default")]] tenon {
 
 /// Working memory: one pool for each kind of memory, which grows to what a run needs and holds nothing between runs.
 /// Sessions that take turns, of any models, may share one. Copies refer to the same arena.

@@ -1,11 +1,15 @@
 #pragma once
 
 #include <filesystem>
+#include <memory>
 #include <span>
 #include <string>
 #include <vector>
 
-namespace tenon {
+#include "tenon/backend/backend.hpp"
+#include "tenon/runtime/model.hpp"
+
+namespace [[gnu::visibility("default")]] tenon {
 
 struct BackendStatus {
   std::string id;
@@ -18,5 +22,14 @@ struct BackendStatus {
 ///
 /// The first of an id is the one that models get. Any later one is listed as unavailable, and is not opened.
 std::vector<BackendStatus> list_backends(std::span<const std::filesystem::path> backend_paths = {});
+
+struct NamedBackend {
+  std::string id;
+  std::unique_ptr<Backend> backend;
+};
+
+/// Starts each backend that `options` lists, in order. Throws if one is unknown or cannot start.
+/// `load` does this itself; it is for testing a backend on its own.
+std::vector<NamedBackend> start_backends(const LoadOptions& options);
 
 }  // namespace tenon

@@ -16,7 +16,7 @@
 #include "tenon/memory/planner.hpp"
 #include "tenon/runtime/session.hpp"
 
-namespace tenon {
+namespace [[gnu::visibility("default")]] tenon {
 
 struct LoadOptions {
   /// Each node goes to the first of these that accepts it, unless it is cheap and moving its tensors there is not.

@@ -9,7 +9,7 @@
 #include "tenon/backend/step_description.hpp"
 #include "tenon/core/tensor_info.hpp"
 
-namespace tenon {
+namespace [[gnu::visibility("default")]] tenon {
 
 /// How a tensor gets from its maker to a reader, cheapest first.
 enum class EdgeKind {

@@ -6,7 +6,7 @@
 
 #include "tenon/runtime/plan_description.hpp"
 
-namespace tenon {
+namespace [[gnu::visibility("default")]] tenon {
 
 /// Where the time of a run goes.
 struct Profile {

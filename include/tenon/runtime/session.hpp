@@ -16,7 +16,7 @@
 #include "tenon/runtime/plan_description.hpp"
 #include "tenon/runtime/profile.hpp"
 
-namespace tenon {
+namespace [[gnu::visibility("default")]] tenon {
 
 class ModelState;
 
@@ -28,24 +28,14 @@ struct SessionOptions {
 };
 
 /// A run looks at these between its steps and in each turn of a loop. A kernel that has started runs to its end.
+///
+/// A run that is stopped throws `ErrorCode::timeout` or `ErrorCode::cancelled`. The session stays usable, and its
+/// variables are as they were before that run. Bound outputs may be partly written.
 struct RunOptions {
   /// From the start of the run. It must be positive.
   std::optional<std::chrono::duration<double>> timeout = {};
   /// Asked on the run's thread about every 50 ms, so never in a short run. True cancels the run.
   std::function<bool()> should_stop = {};
-};
-
-/// The error of a run that timed out or was cancelled. The session stays usable, and its variables are as they were
-/// before that run. Bound outputs may be partly written.
-class RunStopped : public Error {
- public:
-  RunStopped(bool is_timeout, const std::string& message)
-      : Error(ErrorCode::backend, message), is_timeout_(is_timeout) {}
-
-  bool is_timeout() const noexcept { return is_timeout_; }
-
- private:
-  bool is_timeout_;
 };
 
 struct RunStats {

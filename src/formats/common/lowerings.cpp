@@ -6,12 +6,10 @@
 #include <limits>
 #include <utility>
 
-#include "core/fail.hpp"
+#include "formats/common/error_codes.hpp"
 
 namespace tenon::formats {
 namespace {
-
-constexpr ErrorCode invalid = ErrorCode::invalid_model;
 
 int64_t product(int64_t a, int64_t b) { return element_count(std::array{a, b}); }
 

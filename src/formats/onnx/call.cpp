@@ -2,14 +2,13 @@
 
 #include <algorithm>
 
-#include "core/fail.hpp"
+#include "formats/common/error_codes.hpp"
 #include "formats/onnx/scope.hpp"
 
 namespace tenon::onnx {
 namespace {
 
 using Kind = AttributeMessage::Kind;
-constexpr ErrorCode invalid = ErrorCode::invalid_model;
 
 }  // namespace
 

@@ -4,12 +4,11 @@
 #include <array>
 #include <bit>
 
+#include "formats/common/error_codes.hpp"
 #include "formats/onnx/fields.hpp"
 
 namespace tenon::onnx {
 namespace {
-
-constexpr ErrorCode invalid = ErrorCode::invalid_model;
 
 /// Whether `text` is UTF-8 with no null character, as names must be to pass through C and Python.
 bool is_text(std::string_view text) {

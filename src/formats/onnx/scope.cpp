@@ -3,15 +3,12 @@
 #include <algorithm>
 #include <unordered_set>
 
-#include "core/fail.hpp"
+#include "formats/common/error_codes.hpp"
 #include "formats/onnx/call.hpp"
 #include "formats/onnx/operators/table.hpp"
 
 namespace tenon::onnx {
 namespace {
-
-constexpr ErrorCode invalid = ErrorCode::invalid_model;
-constexpr ErrorCode unsupported = ErrorCode::unsupported;
 
 constexpr int deepest_nesting = 24;
 // Functions that call each other multiply, so what they expand to is bounded. These are roughly bytes of memory.

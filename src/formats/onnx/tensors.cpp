@@ -6,13 +6,11 @@
 #include <utility>
 #include <variant>
 
-#include "core/fail.hpp"
 #include "core/halves.hpp"
+#include "formats/common/error_codes.hpp"
 
 namespace tenon::onnx {
 namespace {
-
-constexpr ErrorCode invalid = ErrorCode::invalid_model;
 
 void require_count(const TensorMessage& tensor, size_t found, size_t needed, std::string_view unit) {
   if (found == needed) return;

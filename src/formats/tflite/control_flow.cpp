@@ -6,14 +6,11 @@
 #include <limits>
 #include <utility>
 
-#include "core/fail.hpp"
+#include "formats/common/error_codes.hpp"
 #include "tenon/graph/compositions.hpp"
 
 namespace tenon::tflite {
 namespace {
-
-constexpr ErrorCode invalid = ErrorCode::invalid_model;
-constexpr ErrorCode unsupported = ErrorCode::unsupported;
 
 using Results = std::optional<Operands>;
 

@@ -5,15 +5,13 @@
 #include <string>
 #include <utility>
 
-#include "core/fail.hpp"
+#include "formats/common/error_codes.hpp"
 #include "formats/tflite/metadata.hpp"
 #include "formats/tflite/model_file.hpp"
 #include "formats/tflite/scope.hpp"
 
 namespace tenon::tflite {
 namespace {
-
-constexpr ErrorCode invalid = ErrorCode::invalid_model;
 
 /// The tensors' own names where those can tell them apart, and otherwise such as "input_2" or "scores_1".
 std::vector<TensorSpec> named_ports(const Subgraph& subgraph, const std::vector<int32_t>& ports, const char* nameless) {

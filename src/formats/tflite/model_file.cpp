@@ -4,15 +4,13 @@
 #include <limits>
 #include <utility>
 
-#include "core/fail.hpp"
 #include "formats/common/defer.hpp"
+#include "formats/common/error_codes.hpp"
 #include "formats/tflite/stored_constant.hpp"
 
 namespace tenon::tflite {
 namespace {
 
-constexpr ErrorCode invalid = ErrorCode::invalid_model;
-constexpr ErrorCode unsupported = ErrorCode::unsupported;
 constexpr uint32_t schema_version = 3;
 constexpr size_t highest_rank = 32;
 

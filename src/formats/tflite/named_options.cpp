@@ -1,18 +1,14 @@
 #include "formats/tflite/named_options.hpp"
 
-// Otherwise the header needs FlatBuffers' compiled library, for numbers in text, which are never read here.
-#define FLATBUFFERS_LOCALE_INDEPENDENT 0
 #include <flatbuffers/flexbuffers.h>
 
 #include <algorithm>
 #include <limits>
 
-#include "core/fail.hpp"
+#include "formats/common/error_codes.hpp"
 
 namespace tenon::tflite {
 namespace {
-
-constexpr ErrorCode invalid = ErrorCode::invalid_model;
 
 template <class List>
 std::vector<int64_t> read_integers(const List& list) {

@@ -2,14 +2,12 @@
 
 #include <algorithm>
 
-#include "core/fail.hpp"
+#include "formats/common/error_codes.hpp"
 #include "formats/tflite/control_flow.hpp"
 
 namespace tenon::tflite {
 namespace {
 
-constexpr ErrorCode invalid = ErrorCode::invalid_model;
-constexpr ErrorCode unsupported = ErrorCode::unsupported;
 constexpr int deepest_call = 24;
 
 Operands as_operands(const Values& values) {

@@ -5,12 +5,11 @@
 #include <utility>
 #include <vector>
 
-#include "core/fail.hpp"
+#include "formats/common/error_codes.hpp"
 
 namespace tenon::tflite {
 namespace {
 
-constexpr ErrorCode invalid = ErrorCode::invalid_model;
 /// So many dense elements count as one byte read, which keeps a small file from asking for a huge tensor.
 constexpr size_t most_elements_for_a_byte = 64;
 

@@ -7,12 +7,10 @@
 #include <unordered_map>
 #include <utility>
 
-#include "core/fail.hpp"
+#include "formats/common/error_codes.hpp"
 
 namespace tenon::tflite {
 namespace {
-
-constexpr ErrorCode invalid = ErrorCode::invalid_model;
 
 std::unordered_map<std::string_view, Translation> all_translations() {
   std::unordered_map<std::string_view, Translation> table;

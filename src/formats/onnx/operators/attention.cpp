@@ -2,7 +2,7 @@
 #include <cmath>
 #include <limits>
 
-#include "core/fail.hpp"
+#include "formats/common/error_codes.hpp"
 #include "formats/onnx/operators/layers.hpp"
 #include "tenon/graph/compositions.hpp"
 
@@ -10,7 +10,6 @@ namespace tenon::onnx {
 namespace {
 
 using enum Need;
-constexpr ErrorCode invalid = ErrorCode::invalid_model;
 constexpr double masked = -std::numeric_limits<double>::infinity();
 
 int64_t share_of(int64_t total, int64_t heads) {

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <limits>
 
-#include "core/fail.hpp"
+#include "formats/common/error_codes.hpp"
 #include "formats/onnx/operators/table.hpp"
 #include "formats/onnx/scope.hpp"
 #include "tenon/graph/compositions.hpp"
@@ -9,7 +9,6 @@
 namespace tenon::onnx {
 namespace {
 
-constexpr ErrorCode invalid = ErrorCode::invalid_model;
 using Values = std::vector<ValueId>;
 
 /// Translates a nested graph. Its outputs after the first `hidden` ones have the types of the node's.

@@ -1,12 +1,10 @@
 #include <algorithm>
 
-#include "core/fail.hpp"
+#include "formats/common/error_codes.hpp"
 #include "formats/onnx/operators/layers.hpp"
 
 namespace tenon::onnx {
 namespace {
-
-constexpr ErrorCode invalid = ErrorCode::invalid_model;
 
 void check_kernel(const Convolution& convolution, const Shape& weights) {
   if (weights.size() < 3) fail(invalid, "the weights {} have no spatial axis", to_string(weights));

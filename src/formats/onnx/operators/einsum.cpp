@@ -3,13 +3,12 @@
 #include <map>
 #include <string>
 
-#include "core/fail.hpp"
+#include "formats/common/error_codes.hpp"
 #include "formats/onnx/operators/table.hpp"
 
 namespace tenon::onnx {
 namespace {
 
-constexpr ErrorCode invalid = ErrorCode::invalid_model;
 constexpr size_t most_operands = 64;
 
 /// A letter for each axis. Those of an ellipsis are numbered from 1 at its end, which is below every letter.
@@ -79,10 +78,10 @@ Factor summed_but_for(const Factor& factor, const Labels& kept) {
   return {sum.axes.empty() ? factor.values : factor.values.then(sum), among(factor.labels, kept)};
 }
 
-Factor product(const Factor& left, const Factor& right, const Labels& kept, const Sizes& sizes) {
+Factor product_of(const Factor& left, const Factor& right, const Labels& kept, const Sizes& sizes) {
   // Backends pack a product's second operand, and do so once if it is constant.
   const auto is_constant = [](const Factor& factor) { return factor.values.builder.is_constant(factor.values.id); };
-  if (is_constant(left) && !is_constant(right)) return product(right, left, kept, sizes);
+  if (is_constant(left) && !is_constant(right)) return product_of(right, left, kept, sizes);
   const Factor a = summed_but_for(left, kept + right.labels);
   const Factor b = summed_but_for(right, kept + left.labels);
   const Labels shared = among(b.labels, a.labels);
@@ -139,7 +138,7 @@ Term lower_einsum(const Operands& in, const std::vector<std::string>& terms, con
   for (size_t index = 1; index < factors.size(); ++index) {
     Labels kept = result;
     for (const Factor& later : std::span(factors).subspan(index + 1)) kept += later.labels;
-    total = product(total, simplified(factors[index], sizes), kept, sizes);
+    total = product_of(total, simplified(factors[index], sizes), kept, sizes);
   }
   return in_order(summed_but_for(total, result), result);
 }

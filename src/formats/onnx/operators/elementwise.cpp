@@ -33,7 +33,7 @@ Translator variadic(B function) {
   return [=](Call& call) { return combine(call, function); };
 }
 
-Results mean(Call& call) { return combine(call, B::add) / static_cast<double>(call.input_count()); }
+Results mean_of_inputs(Call& call) { return combine(call, B::add) / static_cast<double>(call.input_count()); }
 
 Results mod(Call& call) { return binary(call.flag("fmod") ? B::trunc_mod : B::floor_mod)(call); }
 
@@ -71,12 +71,12 @@ Results expm1(Call& call) {
 Results is_nan(Call& call) { return operand(call, 0).with(B::not_equal, operand(call, 0)); }
 
 Results is_inf(Call& call) {
-  constexpr double infinity = std::numeric_limits<double>::infinity();
+  constexpr double infinite = std::numeric_limits<double>::infinity();
   const bool negative = call.flag("detect_negative", true);
   const bool positive = call.flag("detect_positive", true);
   const Term x{call.builder, call.float_input(0)};
-  if (negative && positive) return x.then(U::abs).equals(infinity);
-  return negative || positive ? x.equals(positive ? infinity : -infinity) : x > infinity;
+  if (negative && positive) return x.then(U::abs).equals(infinite);
+  return negative || positive ? x.equals(positive ? infinite : -infinite) : x > infinite;
 }
 
 Results select(Call& call) { return where(operand(call, 0), operand(call, 1), operand(call, 2)); }
@@ -185,7 +185,7 @@ Family elementwise_operators() {
       {"Xor", binary(B::not_equal)},
 
       {"Max", variadic(B::max)},
-      {"Mean", mean},
+      {"Mean", mean_of_inputs},
       {"Min", variadic(B::min)},
       {"Sum", variadic(B::add)},
 

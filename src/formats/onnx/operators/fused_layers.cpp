@@ -11,7 +11,7 @@ Term plus_optional(Term x, Call& call, size_t index) { return call.has_input(ind
 
 Term real_operand(Call& call, size_t index) { return {call.builder, call.float_input(index)}; }
 
-Results gelu(Call& call) { return real_operand(call, 0).then(UnaryFunction::gelu); }
+Results plain_gelu(Call& call) { return real_operand(call, 0).then(UnaryFunction::gelu); }
 Results bias_gelu(Call& call) { return (real_operand(call, 0) + operand(call, 1)).then(UnaryFunction::gelu); }
 Results fast_gelu(Call& call) { return plus_optional(real_operand(call, 0), call, 1).then(UnaryFunction::gelu_tanh); }
 
@@ -78,7 +78,7 @@ Family fused_layer_operators() {
       {"BiasGelu", bias_gelu, microsoft_domain},
       {"EmbedLayerNormalization", [](Call& call) { return embed_layer_normalization(call, false); }, microsoft_domain},
       {"FastGelu", fast_gelu, microsoft_domain},
-      {"Gelu", gelu, microsoft_domain},
+      {"Gelu", plain_gelu, microsoft_domain},
       {"QEmbedLayerNormalization", [](Call& call) { return embed_layer_normalization(call, true); }, microsoft_domain},
       {"QuickGelu", quick_gelu, microsoft_domain},
       {"SkipLayerNormalization", skip_layer_normalization, microsoft_domain},

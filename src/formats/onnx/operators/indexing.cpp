@@ -1,14 +1,13 @@
 // Operators that read or write at indices, or that compare positions.
 #include <algorithm>
 
-#include "core/fail.hpp"
+#include "formats/common/error_codes.hpp"
 #include "formats/onnx/operators/layers.hpp"
 
 namespace tenon::onnx {
 namespace {
 
 using enum Need;
-constexpr ErrorCode invalid = ErrorCode::invalid_model;
 
 Results gather_elements(Call& call) {
   return operand(call, 0).then(op::GatherElements{call.axis(0)}, operand(call, 1));

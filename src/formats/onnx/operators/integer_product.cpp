@@ -4,7 +4,7 @@
 // below 2^24. A longer sum is cut into runs that do, and those are added as integers.
 #include <algorithm>
 
-#include "core/fail.hpp"
+#include "formats/common/error_codes.hpp"
 #include "formats/onnx/operators/layers.hpp"
 #include "tenon/graph/integer_rules.hpp"
 
@@ -12,7 +12,6 @@ namespace tenon::onnx {
 namespace {
 
 using enum Need;
-constexpr ErrorCode invalid = ErrorCode::invalid_model;
 constexpr int64_t exact_in_float32 = int64_t{1} << 24;
 constexpr int64_t most_runs = 1024;
 

@@ -3,12 +3,10 @@
 #include <algorithm>
 #include <numeric>
 
-#include "core/fail.hpp"
+#include "formats/common/error_codes.hpp"
 
 namespace tenon::onnx {
 namespace {
-
-constexpr ErrorCode invalid = ErrorCode::invalid_model;
 
 /// Rotates the axes after the batch so that `first` leads them.
 ValueId rotate_axes(Builder& builder, ValueId x, int rank, int first) {

@@ -1,13 +1,11 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/fail.hpp"
+#include "formats/common/error_codes.hpp"
 #include "formats/onnx/operators/layers.hpp"
 
 namespace tenon::onnx {
 namespace {
-
-constexpr ErrorCode invalid = ErrorCode::invalid_model;
 
 Results concat(Call& call) { return call.builder.add(op::Concat{call.axis()}, call.inputs()); }
 

@@ -1,10 +1,9 @@
-#include "core/fail.hpp"
+#include "formats/common/error_codes.hpp"
 #include "formats/onnx/operators/layers.hpp"
 
 namespace tenon::onnx {
 namespace {
 
-constexpr ErrorCode invalid = ErrorCode::invalid_model;
 constexpr int64_t float32_code = 1;
 
 float read_epsilon(Call& call) { return call.real("epsilon", 1e-5F); }

@@ -1,14 +1,13 @@
 // Operators on codes of a few bits, several of which share a word.
 #include <bit>
 
-#include "core/fail.hpp"
+#include "formats/common/error_codes.hpp"
 #include "formats/onnx/operators/layers.hpp"
 
 namespace tenon::onnx {
 namespace {
 
 using enum Need;
-constexpr ErrorCode invalid = ErrorCode::invalid_model;
 
 /// Numbers of `count` digits in a base, with the least significant first.
 struct Digits {

@@ -3,15 +3,12 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/fail.hpp"
+#include "formats/common/error_codes.hpp"
 #include "formats/onnx/operators/layers.hpp"
 #include "formats/onnx/tensors.hpp"
 
 namespace tenon::onnx {
 namespace {
-
-constexpr ErrorCode invalid = ErrorCode::invalid_model;
-constexpr ErrorCode unsupported = ErrorCode::unsupported;
 
 /// The quantization that constant scales and zero points give. Several need an axis to lie along, and the rank.
 Quantization quantization_of(const Builder& builder, ValueId scale, ValueId zero, std::optional<int> axis = {},

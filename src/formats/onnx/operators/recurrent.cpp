@@ -3,14 +3,13 @@
 #include <cctype>
 #include <limits>
 
-#include "core/fail.hpp"
+#include "formats/common/error_codes.hpp"
 #include "formats/onnx/operators/table.hpp"
 
 namespace tenon::onnx {
 namespace {
 
 using Cell = op::Recurrent::Cell;
-constexpr ErrorCode invalid = ErrorCode::invalid_model;
 
 enum Input : size_t { sequence, input_weights, state_weights, biases, lengths, first_h, first_c, peepholes };
 // Each is followed by its zero points.

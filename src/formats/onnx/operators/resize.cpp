@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/fail.hpp"
+#include "formats/common/error_codes.hpp"
 #include "formats/onnx/operators/layers.hpp"
 #include "tenon/graph/geometry.hpp"
 
@@ -11,7 +11,6 @@ namespace {
 using Method = op::Resize::Method;
 using Mapping = op::Resize::Mapping;
 using Rounding = op::Resize::Rounding;
-constexpr ErrorCode invalid = ErrorCode::invalid_model;
 
 /// How the listed sizes or scales give the output's shape.
 enum class Target { scales, sizes, not_larger, not_smaller };

@@ -1,7 +1,7 @@
 // Operators that read a picture at computed positions, or write it there.
 #include <algorithm>
 
-#include "core/fail.hpp"
+#include "formats/common/error_codes.hpp"
 #include "formats/onnx/operators/layers.hpp"
 #include "formats/onnx/operators/patches.hpp"
 
@@ -10,7 +10,6 @@ namespace {
 
 using enum Need;
 using Outside = op::Pad::Mode;
-constexpr ErrorCode invalid = ErrorCode::invalid_model;
 
 Results grid_sample(Call& call) {
   using enum Interpolation;

@@ -2,13 +2,11 @@
 #include <algorithm>
 #include <limits>
 
-#include "core/fail.hpp"
+#include "formats/common/error_codes.hpp"
 #include "formats/onnx/operators/layers.hpp"
 
 namespace tenon::onnx {
 namespace {
-
-constexpr ErrorCode invalid = ErrorCode::invalid_model;
 
 Results constant(Call& call) {
   Builder& builder = call.builder;
@@ -38,7 +36,7 @@ Results range(Call& call) {
                [](Builder& b, Inputs in) { return formats::range(b, in[0], in[1], in[2]); });
 }
 
-Results shape(Call& call) {
+Results input_shape(Call& call) {
   Builder& builder = call.builder;
   const int64_t start = call.integer("start", 0);
   const int64_t end = call.integer("end", std::numeric_limits<int64_t>::max());
@@ -136,7 +134,7 @@ Family shape_operators() {
       {"Flatten", flatten},
       {"Range", range},
       {"Reshape", reshape},
-      {"Shape", shape},
+      {"Shape", input_shape},
       {"Size", size},
       {"Squeeze", with_axes(formats::squeeze, -1)},
       {"Unsqueeze", with_axes(formats::unsqueeze, 1)},

@@ -1,14 +1,13 @@
 #include <cmath>
 #include <numbers>
 
-#include "core/fail.hpp"
+#include "formats/common/error_codes.hpp"
 #include "formats/onnx/operators/table.hpp"
 
 namespace tenon::onnx {
 namespace {
 
 using enum Need;
-constexpr ErrorCode invalid = ErrorCode::invalid_model;
 
 int64_t positive(int64_t number, std::string_view what) {
   if (number < 1 || !std::in_range<int32_t>(number)) fail(invalid, "{} is {}", what, number);

@@ -4,14 +4,13 @@
 #include <array>
 #include <numeric>
 
-#include "core/fail.hpp"
+#include "formats/common/error_codes.hpp"
 #include "formats/common/lowerings.hpp"
 
 namespace tenon::onnx {
 namespace {
 
 using formats::resolve_axis;
-constexpr ErrorCode invalid = ErrorCode::invalid_model;
 
 Term sliced(Term x, int axis, const formats::SliceRange& range) {
   std::vector<formats::SliceRange> ranges(resolve_axis(axis, x.rank()) + 1);

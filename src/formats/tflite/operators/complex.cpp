@@ -12,7 +12,7 @@ namespace {
 
 using Binary = BinaryFunction;
 
-constexpr std::array<int64_t, 1> last_axis{-1};
+constexpr std::array<int64_t, 1> parts_axis{-1};
 
 /// Those that treat both parts alike.
 constexpr auto linear_operators = std::to_array<std::string_view>(
@@ -35,7 +35,7 @@ Values real_fourier(const Call& call) {
     pad.after[axis] = std::max<int64_t>(size - call.info(0).shape[axis], 0);
   }
   ValueId x = builder.add(pad, {formats::slice(builder, call.inputs[0], cuts)});
-  x = builder.add(op::Fourier{.axis = -2, .one_sided = true}, {formats::unsqueeze(builder, x, last_axis)});
+  x = builder.add(op::Fourier{.axis = -2, .one_sided = true}, {formats::unsqueeze(builder, x, parts_axis)});
   if (sizes[0] > 1) x = builder.add(op::Fourier{.axis = -3}, {x});
   const Parts parts = split_parts(builder, x);
   return {parts.real, parts.imaginary};
@@ -67,7 +67,7 @@ Values multiply(const Call& call) {
 }
 
 /// An imaginary part is dropped, or starts as zero.
-Values cast(const Call& call) {
+Values complex_cast(const Call& call) {
   Builder& builder = call.builder;
   Values parts = call.inputs;
   if (parts.size() == 1) parts.push_back(formats::fill(builder, call.info(0).shape, builder.scalar(0)));
@@ -76,7 +76,7 @@ Values cast(const Call& call) {
   return parts;
 }
 
-Values shape(const Call& call) { return {formats::shape_of(call.builder, call.inputs[0], call.result().type)}; }
+Values complex_shape(const Call& call) { return {formats::shape_of(call.builder, call.inputs[0], call.result().type)}; }
 
 std::vector<Parts> translate_each_part(Builder& builder, const NodeDescription& node, std::span<const Parts> inputs) {
   Values reals;
@@ -96,7 +96,7 @@ std::vector<Parts> translate_each_part(Builder& builder, const NodeDescription& 
 
 Parts split_parts(Builder& builder, ValueId pairs) {
   const Values parts = formats::split(builder, pairs, -1, std::array<int64_t, 2>{1, 1});
-  return {formats::squeeze(builder, parts[0], last_axis), formats::squeeze(builder, parts[1], last_axis)};
+  return {formats::squeeze(builder, parts[0], parts_axis), formats::squeeze(builder, parts[1], parts_axis)};
 }
 
 std::vector<Parts> translate_complex(Builder& builder, NodeDescription node, std::span<const Parts> inputs,
@@ -124,9 +124,9 @@ Family complex_family() {
       {"REAL", take_part<0>, {2}},
       {"IMAG", take_part<1>, {2}},
       {"COMPLEX_ABS", magnitude, {2}},
-      {"complex CAST", cast, {1, 2}, {Need::shape}},
+      {"complex CAST", complex_cast, {1, 2}, {Need::shape}},
       {"complex MUL", multiply, {4}, {}, {21, {no_activation_option}}},
-      {"complex SHAPE", shape, {2}, {Need::shape}},
+      {"complex SHAPE", complex_shape, {2}, {Need::shape}},
   };
 }
 

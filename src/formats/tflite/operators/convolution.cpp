@@ -7,14 +7,11 @@
 #include <numeric>
 #include <utility>
 
-#include "core/fail.hpp"
+#include "formats/common/error_codes.hpp"
 #include "formats/tflite/translation.hpp"
 
 namespace tenon::tflite {
 namespace {
-
-constexpr ErrorCode invalid = ErrorCode::invalid_model;
-constexpr ErrorCode unsupported = ErrorCode::unsupported;
 
 /// LiteRT adds the stored bias to the sum of products, so the two must have one scale. Like LiteRT, this lets them
 /// differ by a fiftieth of the output's step.

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <limits>
 
-#include "core/fail.hpp"
+#include "formats/common/error_codes.hpp"
 #include "formats/common/lowerings.hpp"
 #include "formats/tflite/named_options.hpp"
 #include "formats/tflite/translation.hpp"
@@ -15,7 +15,6 @@ namespace {
 using Binary = BinaryFunction;
 using formats::SliceRange;
 
-constexpr ErrorCode invalid = ErrorCode::invalid_model;
 constexpr float infinity = std::numeric_limits<float>::infinity();
 
 /// Being above this is reaching `threshold`, even where denormal numbers count as zero.

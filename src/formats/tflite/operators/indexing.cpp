@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <array>
 
-#include "core/fail.hpp"
+#include "formats/common/error_codes.hpp"
 #include "formats/common/lowerings.hpp"
 #include "formats/tflite/translation.hpp"
 #include "tenon/graph/compositions.hpp"
@@ -12,8 +12,6 @@ namespace {
 
 using Binary = BinaryFunction;
 using formats::positions_along;
-
-constexpr ErrorCode invalid = ErrorCode::invalid_model;
 
 /// x [batch..., outer..., axis, inner...] and indices [batch..., picks...] give [batch..., outer..., picks...,
 /// inner...].

@@ -2,15 +2,13 @@
 #include <algorithm>
 #include <array>
 
-#include "core/fail.hpp"
+#include "formats/common/error_codes.hpp"
 #include "formats/common/lowerings.hpp"
 #include "formats/tflite/list_write.hpp"
 #include "formats/tflite/translation.hpp"
 
 namespace tenon::tflite {
 namespace {
-
-constexpr ErrorCode invalid = ErrorCode::invalid_model;
 
 Shape read_sizes(const Call& call, size_t input) {
   Shape shape = call.integers(input);

@@ -4,15 +4,13 @@
 #include <limits>
 #include <optional>
 
-#include "core/fail.hpp"
+#include "formats/common/error_codes.hpp"
 #include "formats/common/lowerings.hpp"
 #include "formats/tflite/translation.hpp"
 #include "tenon/graph/fixed_point.hpp"
 
 namespace tenon::tflite {
 namespace {
-
-constexpr ErrorCode invalid = ErrorCode::invalid_model;
 
 /// The three kinds of ReLU, or tanh.
 constexpr OptionField cell_activation_option = byte_option(activation_option.name, 5);

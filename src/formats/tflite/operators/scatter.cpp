@@ -3,7 +3,7 @@
 #include <array>
 #include <limits>
 
-#include "core/fail.hpp"
+#include "formats/common/error_codes.hpp"
 #include "formats/common/lowerings.hpp"
 #include "formats/tflite/translation.hpp"
 
@@ -13,7 +13,6 @@ namespace {
 using Binary = BinaryFunction;
 using formats::positions_along;
 
-constexpr ErrorCode invalid = ErrorCode::invalid_model;
 constexpr std::array<int64_t, 1> last_axis{-1};
 
 ValueId stored(const Call& call, size_t input) { return retype(call.builder, call.inputs[input]); }

@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <array>
 
-#include "core/fail.hpp"
+#include "formats/common/error_codes.hpp"
 #include "formats/common/lowerings.hpp"
 #include "formats/tflite/translation.hpp"
 
@@ -10,8 +10,6 @@ namespace tenon::tflite {
 namespace {
 
 using formats::SliceRange;
-
-constexpr ErrorCode invalid = ErrorCode::invalid_model;
 
 Values slice(const Call& call) {
   const Shape shape = call.info(0).shape;

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <utility>
 
-#include "core/fail.hpp"
+#include "formats/common/error_codes.hpp"
 #include "formats/common/lowerings.hpp"
 #include "formats/tflite/named_options.hpp"
 #include "formats/tflite/translation.hpp"
@@ -13,7 +13,6 @@
 namespace tenon::tflite {
 namespace {
 
-constexpr ErrorCode invalid = ErrorCode::invalid_model;
 /// Bounds the tables that a resize needs, which a few bytes of a file could otherwise make huge.
 constexpr int64_t longest_side = 1 << 20;
 

@@ -6,6 +6,7 @@ option(TENON_CLI "Build the tenon command" ON)
 option(TENON_PYTHON "Build the Python module" OFF)
 option(TENON_TESTS "Build the tests and examples" OFF)
 option(TENON_UNITY "Compile each layer as one file: quicker from clean, slower after an edit" ON)
+set(TENON_INSTRUCTION_SETS "" CACHE STRING "The kernels to build for cpu, such as sse4;avx2. Empty builds them all")
 
 if(NOT CMAKE_BUILD_TYPE AND PROJECT_IS_TOP_LEVEL)
   set(CMAKE_BUILD_TYPE Release)

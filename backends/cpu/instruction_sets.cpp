@@ -12,6 +12,7 @@
   namespace isa {                  \
   extern const Kernels kernels;    \
   }
+#define TENON_KERNELS(isa) (TENON_BUILDS_##isa ? &isa::kernels : nullptr)
 
 namespace tenon::cpu {
 
@@ -31,8 +32,10 @@ namespace {
 
 struct InstructionSet {
   std::string_view name;
-  const Kernels* kernels;
+  const Kernels* kernels;  // null if the build left them out
   bool supported;
+
+  bool is_usable() const { return supported && kernels != nullptr; }
 };
 
 // Best first.
@@ -44,16 +47,16 @@ std::vector<InstructionSet> probe() {
                         __builtin_cpu_supports("bmi2");
   const bool has_avx512 = has_avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") &&
                           __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw");
-  return {{"avx512_vnni", &avx512_vnni::kernels, has_avx512 && __builtin_cpu_supports("avx512vnni")},
-          {"avx512", &avx512::kernels, has_avx512},
-          {"avx_vnni", &avx_vnni::kernels, has_avx2 && __builtin_cpu_supports("avxvnni")},
-          {"avx2", &avx2::kernels, has_avx2},
-          {"sse4", &sse4::kernels, __builtin_cpu_supports("sse4.2") != 0}};
+  return {{"avx512_vnni", TENON_KERNELS(avx512_vnni), has_avx512 && __builtin_cpu_supports("avx512vnni")},
+          {"avx512", TENON_KERNELS(avx512), has_avx512},
+          {"avx_vnni", TENON_KERNELS(avx_vnni), has_avx2 && __builtin_cpu_supports("avxvnni")},
+          {"avx2", TENON_KERNELS(avx2), has_avx2},
+          {"sse4", TENON_KERNELS(sse4), __builtin_cpu_supports("sse4.2") != 0}};
 #else
   const bool has_dot = (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
-  return {{"neon_i8mm", &neon_i8mm::kernels, has_dot && (getauxval(AT_HWCAP2) & HWCAP2_I8MM) != 0},
-          {"neon_dot", &neon_dot::kernels, has_dot},
-          {"neon", &neon::kernels, true}};
+  return {{"neon_i8mm", TENON_KERNELS(neon_i8mm), has_dot && (getauxval(AT_HWCAP2) & HWCAP2_I8MM) != 0},
+          {"neon_dot", TENON_KERNELS(neon_dot), has_dot},
+          {"neon", TENON_KERNELS(neon), true}};
 #endif
 }
 
@@ -62,7 +65,7 @@ std::vector<InstructionSet> probe() {
 std::vector<std::string_view> instruction_sets() {
   std::vector<std::string_view> names;
   for (const InstructionSet& set : probe()) {
-    if (set.supported) names.push_back(set.name);
+    if (set.is_usable()) names.push_back(set.name);
   }
   return names;
 }
@@ -75,14 +78,16 @@ std::string_view best_instruction_set(std::string_view cap) {
     for (const InstructionSet& set : sets) known += fmt::format(" {}", set.name);
     fail(ErrorCode::invalid_argument, "TENON_CPU_ISA is \"{}\", but must be one of:{}", cap, known);
   }
-  const auto best = std::ranges::find(first, sets.end(), true, &InstructionSet::supported);
-  if (best == sets.end()) fail(ErrorCode::unsupported, "this processor lacks SSE4.2; use the backend \"ref\"");
+  const auto best = std::ranges::find(first, sets.end(), true, &InstructionSet::is_usable);
+  if (best == sets.end()) {
+    fail(ErrorCode::unsupported, "this build has no kernels that this processor can run; use the backend \"ref\"");
+  }
   return best->name;
 }
 
 const Kernels& kernels_for(std::string_view instruction_set) {
   for (const InstructionSet& set : probe()) {
-    if (set.supported && set.name == instruction_set) return *set.kernels;
+    if (set.is_usable() && set.name == instruction_set) return *set.kernels;
   }
   std::string usable;
   for (const std::string_view name : instruction_sets()) usable += fmt::format(" {}", name);

@@ -18,7 +18,10 @@ namespace {
 // Up to this size, a copy takes less time than making and ending a mapping.
 constexpr size_t largest_copied = size_t{512} << 10;
 
-[[noreturn]] void fail_with_errno() { throw Error(ErrorCode::io, std::generic_category().message(errno)); }
+[[noreturn]] void fail_with_errno() {
+  const int cause = errno;
+  throw Error(cause == ENOMEM ? ErrorCode::out_of_memory : ErrorCode::io, std::generic_category().message(cause));
+}
 
 struct Descriptor {
   int number;

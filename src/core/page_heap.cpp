@@ -29,24 +29,37 @@ std::byte* page_from(std::byte* place) { return page_of(place + huge_page - 1); 
 
 PageHeap& PageHeap::shared() {
   static PageHeap* const heap = [] {
+    auto* const made = new PageHeap;  // first, since handlers that were added twice would lock twice
     const auto unlock = [] { shared().mutex_.unlock(); };
     pthread_atfork([] { shared().mutex_.lock(); }, unlock, unlock);
-    return new PageHeap;
+    return made;
   }();
   return *heap;
 }
 
 // From the smallest gap that will do.
-std::byte* PageHeap::take(size_t size) {
+std::byte* PageHeap::take(size_t size) noexcept try {
   if (size > std::numeric_limits<size_t>::max() / 2) return nullptr;
   size = block_size(size);
   const std::scoped_lock lock(mutex_);
   const auto best_gap = [&] { return gaps_by_size_.lower_bound({size, nullptr}); };
+  Note note = new_note();
   if (best_gap() == gaps_by_size_.end() && !add_region(size)) return nullptr;
+  spare_notes_.push_back(std::move(note));
   const auto [room, start] = *best_gap();
   remove_gap(start, room);
   if (room > size) add_gap(start + size, room - size);
   return start;
+} catch (const std::bad_alloc&) {
+  return nullptr;
+}
+
+PageHeap::Note PageHeap::new_note() {
+  const size_t most_notes = spare_notes_.size() + gaps_.size() + 2;  // with a new block's and a new region's
+  if (spare_notes_.capacity() < most_notes) spare_notes_.reserve(2 * most_notes);
+  Gaps by_start{{nullptr, 0}};
+  GapsBySize by_size{{0, nullptr}};
+  return {by_start.extract(by_start.begin()), by_size.extract(by_size.begin())};
 }
 
 void PageHeap::spare_last_page(std::byte* block, size_t size) {
@@ -62,10 +75,8 @@ void PageHeap::spare_last_page(std::byte* block, size_t size) {
 
 void PageHeap::give_back(std::byte* block, size_t size) noexcept {
   const std::scoped_lock lock(mutex_);
-  try {
-    make_gap(block, block_size(size));
-  } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): a gap that cannot be noted is only lost
-  }
+  make_gap(block, block_size(size));
+  spare_notes_.pop_back();
 }
 
 void PageHeap::make_gap(std::byte* block, size_t size) {
@@ -85,6 +96,7 @@ void PageHeap::make_gap(std::byte* block, size_t size) {
   const auto region = std::prev(regions_.upper_bound(block));
   if (region->second.size == whole && (regions_.size() > 1 || whole > lead_in + usual_region)) {
     regions_.erase(region);
+    spare_notes_.pop_back();
     return;
   }
   // The gaps on either side have given up their own huge pages already. A region keeps its first for the next model.
@@ -98,6 +110,7 @@ void PageHeap::make_gap(std::byte* block, size_t size) {
 }
 
 bool PageHeap::add_region(size_t least_size) {
+  Note note = new_note();
   const size_t pages_size = std::max(usual_region, round_up(least_size, huge_page));
   // What is left over from aligning it keeps one region's gaps from touching another's.
   const size_t mapped_size = lead_in + pages_size + huge_page;
@@ -107,18 +120,23 @@ bool PageHeap::add_region(size_t least_size) {
   std::byte* const pages = page_from(region.mapping.get() + lead_in);
   madvise(pages, pages_size, MADV_HUGEPAGE);  // It is a hint, so failure does not matter.
   regions_.emplace(pages - lead_in, std::move(region));
+  spare_notes_.push_back(std::move(note));
   add_gap(pages - lead_in, lead_in + pages_size);
   return true;
 }
 
 void PageHeap::add_gap(std::byte* start, size_t size) {
-  gaps_.emplace(start, size);
-  gaps_by_size_.emplace(size, start);
+  Note& note = spare_notes_.back();
+  note.by_start.key() = start;
+  note.by_start.mapped() = size;
+  note.by_size.value() = {size, start};
+  gaps_.insert(std::move(note.by_start));
+  gaps_by_size_.insert(std::move(note.by_size));
+  spare_notes_.pop_back();
 }
 
 void PageHeap::remove_gap(std::byte* start, size_t size) {
-  gaps_.erase(start);
-  gaps_by_size_.erase({size, start});
+  spare_notes_.push_back({gaps_.extract(start), gaps_by_size_.extract({size, start})});
 }
 
 void PageHeap::Unmap::operator()(std::byte* start) const { munmap(start, size); }

@@ -6,6 +6,7 @@
 #include <mutex>
 #include <set>
 #include <utility>
+#include <vector>
 
 namespace tenon {
 
@@ -16,7 +17,8 @@ class PageHeap {
   static constexpr size_t huge_page = size_t{2} << 20;
 
   /// `size` bytes that start on a cache line, or null if the system has none.
-  std::byte* take(size_t size);
+  std::byte* take(size_t size) noexcept;
+  /// Allocates nothing, so no block is lost when memory is short.
   void give_back(std::byte* block, size_t size) noexcept;
 
   /// For a block that nothing is likely to follow soon. If it reaches only a little way into a huge page that is
@@ -36,6 +38,15 @@ class PageHeap {
     size_t size;  // of the part that is given out
   };
 
+  using Gaps = std::map<std::byte*, size_t>;
+  using GapsBySize = std::set<std::pair<size_t, std::byte*>>;
+  /// What it takes to note a gap. Each block and each region brings one, and there are never more gaps than those.
+  struct Note {
+    Gaps::node_type by_start;
+    GapsBySize::node_type by_size;
+  };
+
+  Note new_note();
   void make_gap(std::byte* block, size_t size);
   bool add_region(size_t least_size);
   void add_gap(std::byte* start, size_t size);
@@ -43,8 +54,9 @@ class PageHeap {
 
   std::mutex mutex_;
   std::map<std::byte*, Region> regions_;  // by where that part starts
-  std::map<std::byte*, size_t> gaps_;     // no two of which touch
-  std::set<std::pair<size_t, std::byte*>> gaps_by_size_;
+  Gaps gaps_;                             // no two of which touch
+  GapsBySize gaps_by_size_;
+  std::vector<Note> spare_notes_;  // with room for those in use too
 };
 
 }  // namespace tenon

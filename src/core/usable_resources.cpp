@@ -34,6 +34,7 @@ int64_t within_quota(int64_t cores, std::istream& quota_file, std::istream& peri
 std::vector<std::filesystem::path> control_groups() {
   std::vector<std::filesystem::path> folders;
   std::ifstream groups("/proc/self/cgroup");
+  groups.exceptions(std::ios::badbit);  // A line that there is no memory for is not the file's end.
   for (std::string line; std::getline(groups, line);) {
     if (!line.starts_with("0::/")) continue;
     for (std::filesystem::path group = line.substr(4);; group = group.parent_path()) {

@@ -14,12 +14,22 @@ std::vector<std::filesystem::path> folders(const char* const* paths, size_t coun
   return result;
 }
 
+ParallelFor from_c(TenonParallelFor parallel_for, void* pool) {
+  using Task = std::function<void(int)>;
+  return [=](int count, const Task& task) {
+    const auto call = [](void* job, int32_t index) { (*static_cast<const Task*>(job))(index); };
+    parallel_for(pool, count, call, const_cast<Task*>(&task));
+  };
+}
+
 LoadOptions from_c(const TenonLoadOptions* options) {
   const TenonLoadOptions given = read_options(options);
   LoadOptions result{.threads = given.threads};
   if (given.signature != nullptr) result.signature = given.signature;
   if (given.arena_limit != 0) result.arena_limit = given.arena_limit;
   if (given.memory_limit != 0) result.memory_limit = given.memory_limit;
+  if (given.parallel_for != nullptr) result.parallel_for = from_c(given.parallel_for, given.pool);
+  if (given.timeout != 0) result.timeout.emplace(given.timeout);
   if (given.backend_count != 0) result.backends.clear();
   for (const char* id : array(given.backends, given.backend_count, "backends")) {
     result.backends.emplace_back(text(id, "backends[i]"));

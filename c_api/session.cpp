@@ -9,6 +9,13 @@ namespace {
 Session& unwrap(TenonSession* session) { return required(session, "session").session; }
 const Session& unwrap(const TenonSession* session) { return required(session, "session").session; }
 
+RunOptions from_c(const TenonRunOptions* options) {
+  const TenonRunOptions given = read_options(options);
+  RunOptions chosen;
+  if (given.timeout != 0) chosen.timeout.emplace(given.timeout);
+  return chosen;
+}
+
 }  // namespace
 
 TenonStatus tenon_session_create(const TenonModel* model, const TenonSessionOptions* options, TenonSession** session) {
@@ -72,11 +79,18 @@ TenonStatus tenon_session_release_arena(TenonSession* session) {
 TenonStatus tenon_session_run(TenonSession* session) { return tenon_session_run_with(session, nullptr); }
 
 TenonStatus tenon_session_run_with(TenonSession* session, const TenonRunOptions* options) {
+  return guard([&] { unwrap(session).run(from_c(options)); });
+}
+
+TenonStatus tenon_session_run_async(TenonSession* session, const TenonRunOptions* options,
+                                    void (*done)(void*, TenonStatus), void* context) {
   return guard([&] {
-    const TenonRunOptions given = read_options(options);
-    RunOptions chosen;
-    if (given.timeout != 0) chosen.timeout.emplace(given.timeout);
-    unwrap(session).run(chosen);
+    required(done, "done");
+    unwrap(session).run_async(from_c(options), [=](const std::exception_ptr& error) {
+      done(context, guard([&] {
+             if (error) std::rethrow_exception(error);
+           }));
+    });
   });
 }
 

@@ -55,7 +55,8 @@ void add_chains(const Compilation& compilation, std::span<const Chain* const> ch
 class CpuBackend final : public Backend {
  public:
   CpuBackend(const BackendOptions& options, std::string_view instruction_set)
-      : instruction_set_(instruction_set), machine_{kernels_for(instruction_set), ThreadPool(options.threads)} {}
+      : instruction_set_(instruction_set),
+        machine_{kernels_for(instruction_set), ThreadPool(options.threads, options.parallel_for)} {}
 
   std::string device() const override {
     const int threads = machine_.pool.size();

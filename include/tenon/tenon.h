@@ -21,7 +21,8 @@ extern "C" {
 
 /* A loaded network. Any number of threads may use it at once. */
 typedef struct TenonModel TenonModel;
-/* Working memory and bindings for a model, which it keeps alive. One thread at a time may use it. */
+/* Working memory and bindings for a model, which it keeps alive. It serves one call at a time, on any thread: a call
+ * that meets another, or an asynchronous run, fails with TENON_INVALID_ARGUMENT and changes nothing. */
 typedef struct TenonSession TenonSession;
 /* A tensor in host or device memory. Many threads may pass it as const, or one thread otherwise; a run counts as a
  * use of each handle that is bound. */
@@ -70,6 +71,11 @@ typedef struct TenonInputStrides {
   const int64_t* strides;
 } TenonInputStrides;
 
+/* Calls `task(job, index)` once for each index below `count`, on any threads and in any order, and returns when all
+ * those calls have. Tasks never wait for each other or call it again. Sessions on several threads may call it at once.
+ */
+typedef void (*TenonParallelFor)(void* pool, int32_t count, void (*task)(void* job, int32_t index), void* job);
+
 typedef struct TenonLoadOptions {
   size_t size;
   /* Each node goes to the first of these that accepts it, and no other backend is used. None means "cpu". */
@@ -90,6 +96,11 @@ typedef struct TenonLoadOptions {
   /* The bytes of host memory that the model and all its sessions may hold at once. 0 takes what the machine has, or
    * the process's control group if that has less. */
   size_t memory_limit;
+  /* Null, or your own thread pool, which is passed `pool` and must last as long as the model or any of its sessions.
+   * "cpu" then starts no thread, and splits each step into `threads` tasks at most. */
+  TenonParallelFor parallel_for;
+  void* pool;
+  double timeout; /* of the load, in seconds; 0 sets none */
 } TenonLoadOptions;
 
 /* These load a .tflite or .onnx model, whose source is not read again. Null options are the defaults. Any thread may
@@ -202,6 +213,12 @@ TenonStatus tenon_session_release_arena(TenonSession* session);
 TenonStatus tenon_session_run(TenonSession* session);
 /* Likewise. Null options are the defaults. The timeout is checked between steps, and in each turn of a loop. */
 TenonStatus tenon_session_run_with(TenonSession* session, const TenonRunOptions* options);
+/* Starts a run on a thread of the session's own, and returns at once. Unless this call fails, `done` is called once on
+ * that thread with the run's status, whose message lasts until `done` returns or calls Tenon. By then the session is
+ * free: `done` may read outputs, bind, start the next run, or destroy the session, but must not wait for that next run.
+ * Destroying the session elsewhere waits for `done` too, and cancels the runs that it starts meanwhile. */
+TenonStatus tenon_session_run_async(TenonSession* session, const TenonRunOptions* options,
+                                    void (*done)(void* context, TenonStatus status), void* context);
 /* Stops the run in progress, or else the next one. Any thread may call it while another uses the session. */
 TenonStatus tenon_session_cancel(TenonSession* session);
 

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <chrono>
 #include <string>
 #include <utility>
 
@@ -73,13 +74,8 @@ void require_known_keys(const nb::dict& arrays, const std::vector<nb::str>& name
   }
 }
 
-/// Lets Python's signal handlers run. What one raises, such as KeyboardInterrupt, ends the run and reaches its caller.
-bool run_signal_handlers() {
-  if (gettid() != getpid()) return false;  // Only the main thread runs them, so no other need wait for the GIL.
-  const nb::gil_scoped_acquire acquired;
-  if (PyErr_CheckSignals() != 0) throw nb::python_error();
-  return false;
-}
+/// A dict that later changes to `mapping` do not reach.
+nb::object snapshot(nb::handle mapping, const char* argument) { return as_dict(mapping, argument).attr("copy")(); }
 
 RunOptions run_options(nb::handle timeout) {
   RunOptions options{.should_stop = run_signal_handlers};
@@ -93,6 +89,13 @@ RunOptions run_options(nb::handle timeout) {
 }
 
 }  // namespace
+
+bool run_signal_handlers() {
+  if (gettid() != getpid()) return false;  // Only the main thread runs them, so no other need wait for the GIL.
+  const nb::gil_scoped_acquire acquired;
+  if (PyErr_CheckSignals() != 0) throw nb::python_error();
+  return false;
+}
 
 /// Holds the session for one call, and leaves nothing bound however the call ends.
 class ArraySession::Call {
@@ -124,13 +127,10 @@ ArraySession::ArraySession(Model model, bool forbid_copies, Arena arena)
       output_aliases_(aliases_of(model_.outputs())) {}
 
 nb::dict ArraySession::run(nb::handle feeds, nb::handle outputs, nb::handle timeout) {
-  const RunOptions options = run_options(timeout);
+  RunOptions options = run_options(timeout);
   const Call call(*this);
   const size_t bytes_copied = bind_inputs(feeds);
-  if (!session_.is_prepared()) {
-    const nb::gil_scoped_release released;
-    session_.output_info(0);  // compiles
-  }
+  if (!session_.is_prepared()) prepare(options);
   nb::dict results = bind_outputs(outputs);
   {
     const nb::gil_scoped_release released;
@@ -139,6 +139,27 @@ nb::dict ArraySession::run(nb::handle feeds, nb::handle outputs, nb::handle time
   stats_ = session_.stats();
   stats_.bytes_copied += bytes_copied + copy_late_outputs(results);
   return results;
+}
+
+void ArraySession::prepare(RunOptions& options) {
+  using Clock = std::chrono::steady_clock;
+  const nb::gil_scoped_release released;
+  const Clock::time_point start = Clock::now();
+  session_.prepare(options);
+  if (!options.timeout) return;
+  *options.timeout -= Clock::now() - start;
+  if (options.timeout->count() <= 0) throw Error(ErrorCode::timeout, "the run passed its timeout as it compiled");
+}
+
+nb::object ArraySession::run_async(nb::handle feeds, nb::handle outputs, nb::handle timeout) {
+  // A thread of Python's own is waited for as the interpreter ends. A child process needs a new one.
+  if (executor_process_ != getpid()) {
+    executor_ = nb::module_::import_("concurrent.futures").attr("ThreadPoolExecutor")(1, "tenon");
+    executor_process_ = getpid();
+  }
+  return executor_.attr("submit")(nb::find(*this).attr("run"), snapshot(feeds, "feeds"),
+                                  outputs.is_none() ? nb::none() : snapshot(outputs, "outputs"),
+                                  nb::arg("timeout") = timeout);
 }
 
 Profile ArraySession::profile(nb::handle feeds, int runs) {

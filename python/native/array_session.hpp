@@ -1,6 +1,7 @@
 #pragma once
 
 #include <nanobind/nanobind.h>
+#include <sys/types.h>
 
 #include <vector>
 
@@ -9,6 +10,10 @@
 namespace tenon::python {
 
 namespace nb = nanobind;
+
+/// A `should_stop` that lets Python's signal handlers run. What one raises, such as KeyboardInterrupt, ends the work
+/// and reaches its caller.
+bool run_signal_handlers();
 
 struct Alias {
   nb::str alias;
@@ -22,6 +27,8 @@ class ArraySession {
 
   /// `outputs` is None, or has arrays for some of the outputs.
   nb::dict run(nb::handle feeds, nb::handle outputs, nb::handle timeout);
+  /// A `concurrent.futures.Future` of that.
+  nb::object run_async(nb::handle feeds, nb::handle outputs, nb::handle timeout);
   Profile profile(nb::handle feeds, int runs);
   void cancel() { session_.cancel(); }
   void reset();
@@ -32,6 +39,8 @@ class ArraySession {
   class Call;
 
   void require_idle() const;
+  /// Compiles, and takes that time off the timeout.
+  void prepare(RunOptions& options);
   /// Returns the bytes that it had to copy.
   size_t bind_inputs(nb::handle arrays);
   nb::dict bind_outputs(nb::handle outputs);
@@ -48,6 +57,8 @@ class ArraySession {
   std::vector<nb::object> bound_;  // keeps arrays alive while other threads run, whatever they do to the dicts
   std::vector<size_t> late_;       // the outputs whose shapes only the run tells, and that were given no array
   RunStats stats_;
+  nb::object executor_;  // of the asynchronous runs
+  pid_t executor_process_ = 0;
   bool busy_ = false;  // guarded by the GIL
 };
 

@@ -59,6 +59,10 @@ void define_session(nb::module_& module) {
            "Runs the model on a dict of arrays, and returns a dict of its outputs in the file's order.\n\n"
            "An output named in `outputs` is written into that array. Each of the others is a new array.\n"
            "After `timeout` seconds, the run stops with an error.")
+      .def("run_async", &ArraySession::run_async, nb::arg("feeds").none(), nb::arg("outputs") = nb::none(),
+           nb::kw_only(), nb::arg("timeout") = nb::none(),
+           "Queues `run` on a thread of the session's own, and returns a concurrent.futures.Future of its result.\n\n"
+           "The arrays are used in place, so leave them alone until then.")
       .def("cancel", &ArraySession::cancel, "Stops the run in progress, or else the next one. Any thread may call it.")
       .def(
           "profile",
@@ -97,7 +101,7 @@ void define_model(nb::module_& module) {
       });
 
   nb::class_<LoadOptions>(module, "LoadOptions")
-      .def(nb::init())
+      .def("__init__", [](LoadOptions* load) { new (load) LoadOptions{.should_stop = run_signal_handlers}; })
       .def_rw("backends", &LoadOptions::backends)
       .def_rw("threads", &LoadOptions::threads)
       .def_rw("backend_paths", &LoadOptions::backend_paths)
@@ -105,6 +109,7 @@ void define_model(nb::module_& module) {
       .def_rw("input_strides", &LoadOptions::input_strides)
       .def_rw("arena_limit", &LoadOptions::arena_limit)
       .def_rw("memory_limit", &LoadOptions::memory_limit)
+      .def("set_timeout", [](LoadOptions& load, double seconds) { load.timeout.emplace(seconds); })
       .def("set_option",
            [](LoadOptions& load, const std::string& key, const std::string& text) { load.options[key] = text; });
 }

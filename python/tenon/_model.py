@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any, Protocol, Self
 
 import numpy as np
@@ -129,6 +130,7 @@ def load(
     input_strides: Mapping[str, Sequence[int]] | None = None,
     arena_limit: int | None = None,
     memory_limit: int | None = None,
+    timeout: float | None = None,
     options: Mapping[str, str] | None = None,
 ) -> Model:
     """Loads a .tflite or .onnx model from a file, or from the bytes of one.
@@ -137,7 +139,8 @@ def load(
     model uses the cores that the process is allowed. `backend_paths` are absolute paths of folders with plug-ins.
     `input_strides` gives, by input name, the `strides` of the padded arrays to come, which a model of fixed shapes
     would otherwise copy. A plan that needs more bytes of working memory than `arena_limit` is an error.
-    So is whatever would take the model and its sessions past `memory_limit` bytes, by default all that there is.
+    So is whatever would take the model and its sessions past `memory_limit` bytes, by default all that there is,
+    and a load that takes more than `timeout` seconds.
     `signature` picks one of a .tflite file's signatures. `options` are the backends' own, such as
     {"opencl.precision": "fp16"}.
     """
@@ -155,6 +158,10 @@ def load(
         native.arena_limit = _arguments.count(arena_limit, 2**64, "arena_limit must be a count of bytes")
     if memory_limit is not None:
         native.memory_limit = _arguments.count(memory_limit, 2**64, "memory_limit must be a count of bytes")
+    if timeout is not None:
+        if not isinstance(timeout, Real):
+            raise _native.Error(f"timeout must be a number of seconds, not {timeout!r}")
+        native.set_timeout(float(timeout))
     if isinstance(path, bytes | bytearray | memoryview):
         return Model(_native.load_bytes(bytes(path), native))
     return Model(_native.load_file(_arguments.path(path, "a model is loaded from a path or from bytes"), native))

@@ -1,4 +1,5 @@
 from collections.abc import Mapping, Sequence
+from concurrent.futures import Future
 from typing import Any, final, overload
 
 import numpy as np
@@ -55,6 +56,13 @@ class Session:
     def run(
         self, feeds: Mapping[str, Tensor | np.generic], outputs: Mapping[str, Tensor], *, timeout: float | None = None
     ) -> dict[str, Any]: ...
+    def run_async(
+        self,
+        feeds: Mapping[str, Tensor | np.generic],
+        outputs: Mapping[str, Tensor] | None = None,
+        *,
+        timeout: float | None = None,
+    ) -> Future[dict[str, Any]]: ...
     def cancel(self) -> None: ...
     def profile(self, feeds: Mapping[str, Tensor | np.generic], runs: int = 1) -> list[ProfileStep]: ...
     @property
@@ -98,6 +106,7 @@ class LoadOptions:
     input_strides: Mapping[str, Sequence[int]]
     arena_limit: int
     memory_limit: int | None
+    def set_timeout(self, seconds: float, /) -> None: ...
     def set_option(self, key: str, text: str, /) -> None: ...
 
 def load_file(path: str, options: LoadOptions, /) -> Model: ...

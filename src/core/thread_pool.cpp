@@ -42,7 +42,7 @@ void ThreadPool::start() {
     while (std::ssize(workers_) + 1 < size_ && process_ == getpid()) workers_.emplace_back([this] { work(); });
   } catch (const std::exception& error) {
     busy_.store(false, std::memory_order_release);
-    fail(ErrorCode::backend, "cannot start {} threads ({}); ask for fewer", size_, error.what());
+    fail(ErrorCode::out_of_memory, "cannot start {} threads ({}); ask for fewer", size_, error.what());
   }
 }
 
@@ -59,6 +59,8 @@ ThreadPool::~ThreadPool() {
 }
 
 void ThreadPool::run_job(const Job& job) {
+  // A `std::function` holds one reference without allocating.
+  if (borrowed_ && job.count > 1) return borrowed_(job.count, [&job](int index) { job.call(job.task, index); });
   if (job.count < 2 || size_ < 2 || busy_.exchange(true, std::memory_order_acquire)) {
     for (int index = 0; index < job.count; ++index) job.call(job.task, index);
     return;

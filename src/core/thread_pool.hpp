@@ -4,7 +4,9 @@
 
 #include <atomic>
 #include <cstdint>
+#include <functional>
 #include <thread>
+#include <utility>
 #include <vector>
 
 namespace tenon {
@@ -16,13 +18,18 @@ namespace tenon {
 /// does one in a child after `fork`.
 class ThreadPool {
  public:
+  /// Somebody else's pool, as `ParallelFor` describes it.
+  using Borrowed = std::function<void(int count, const std::function<void(int index)>& task)>;
+
   /// `threads` counts the caller's. The others start with the first job, so a model too small for them has none.
-  explicit ThreadPool(int threads) : size_(threads) {}
+  /// With a `borrowed` pool none ever starts, and each job of several tasks goes there.
+  explicit ThreadPool(int threads, Borrowed borrowed = {}) : size_(threads), borrowed_(std::move(borrowed)) {}
   ~ThreadPool();
 
   int size() const { return size_; }
 
-  /// Calls `task(index)` for each index below `count`. Tasks must not throw.
+  /// Calls `task(index)` for each index below `count`. Tasks may run on any thread and in any order, so they must not
+  /// throw, wait for each other, or keep scratch by thread.
   template <class Task>
   void run(int count, const Task& task) {
     if (count == 1) return task(0);
@@ -52,6 +59,7 @@ class ThreadPool {
   std::vector<std::thread> workers_;
   int size_;
   pid_t process_ = 0;  // that the workers run in
+  Borrowed borrowed_;
 };
 
 }  // namespace tenon

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "core/fail.hpp"
+#include "core/out_of_memory.hpp"
 #include "runtime/arena_state.hpp"
 
 namespace tenon {
@@ -70,7 +71,7 @@ void Arena::State::release() {
   while (!pools_.empty()) free(pools_.begin());
 }
 
-Arena::Arena() : state_(std::make_shared<State>()) {}
+Arena::Arena() : state_(reporting_memory([] { return std::make_shared<State>(); })) {}
 
 size_t Arena::bytes() const {
   const State::Turn turn(*state_);

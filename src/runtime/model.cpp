@@ -11,7 +11,7 @@ Session Model::session(SessionOptions options) const { return Session(state_, st
 
 std::shared_ptr<TensorHandleFactory> Model::factory(std::string_view backend) const { return state_->factory(backend); }
 
-PlanDescription Model::describe(const std::vector<Shape>& input_shapes) const {
+PlanDescription Model::describe(const std::vector<Shape>& input_shapes) const try {
   if (!input_shapes.empty() && input_shapes.size() != inputs().size()) {
     fail(ErrorCode::invalid_argument, "the model takes {} input(s), not {}", inputs().size(), input_shapes.size());
   }
@@ -24,9 +24,11 @@ PlanDescription Model::describe(const std::vector<Shape>& input_shapes) const {
     require_fit(input, input.info.type, layouts.back().shape);
   }
   return state_->first_stage(layouts)->description();
+} catch (const std::bad_alloc&) {
+  fail_for_lack_of_memory();
 }
 
-std::vector<Tensor> Model::run(const std::vector<TensorView>& tensors) const {
+std::vector<Tensor> Model::run(const std::vector<TensorView>& tensors) const try {
   if (tensors.size() != inputs().size()) {
     fail(ErrorCode::invalid_argument, "the model takes {} input(s), not {}", inputs().size(), tensors.size());
   }
@@ -50,6 +52,8 @@ std::vector<Tensor> Model::run(const std::vector<TensorView>& tensors) const {
     results[index] = Tensor(info, {static_cast<const std::byte*>(view.data), info.byte_count()});
   }
   return results;
+} catch (const std::bad_alloc&) {
+  fail_for_lack_of_memory();
 }
 
 }  // namespace tenon

@@ -131,7 +131,8 @@ std::shared_ptr<const Stage> ModelState::first_stage(std::vector<InputLayout> la
 
 std::shared_ptr<const Stage> ModelState::stage_for(const StageKey& key) {
   const std::scoped_lock lock(mutex_);
-  const Watch::Quiet quiet;
+  std::optional<Watch::Quiet> quiet;
+  if (expiring_ == nullptr) quiet.emplace();  // While the model loads, no callback can want its lock.
   std::shared_ptr<const Stage> stage = stages_.find(key);
   if (!stage && key.graph->outputs.empty()) stage = stages_.find({key.graph, without_strides(key.layouts)});
   return stage ? stage : stages_.add(key, within(*budget_, [&] { return compile(key); }));

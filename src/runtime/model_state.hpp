@@ -2,13 +2,12 @@
 
 #include <memory>
 #include <mutex>
-#include <new>
 #include <span>
-#include <stdexcept>
 #include <vector>
 
 #include "core/fail.hpp"
 #include "core/memory_budget.hpp"
+#include "core/out_of_memory.hpp"
 #include "runtime/plan.hpp"
 #include "runtime/specs.hpp"
 #include "runtime/stage_cache.hpp"
@@ -20,13 +19,7 @@ namespace tenon {
 template <class Work>
 decltype(auto) within(MemoryBudget& budget, const Work& work) {
   const MemoryBudget::Scope scope(budget);
-  try {
-    return work();
-  } catch (const std::bad_alloc&) {
-    fail(ErrorCode::out_of_memory, "there is not enough memory for the model");
-  } catch (const std::length_error&) {
-    fail(ErrorCode::out_of_memory, "the model needs a list that is longer than any memory");
-  }
+  return reporting_memory(work);
 }
 
 /// What a model's sessions share. All but the cache of stages is immutable.

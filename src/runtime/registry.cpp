@@ -105,7 +105,8 @@ std::vector<NamedBackend> start_backends(const LoadOptions& options) {
   std::vector<NamedBackend> backends;
   backends.reserve(options.backends.size());
   for (const std::string& id : options.backends) {
-    const BackendOptions given = options_for(id, threads, options.options);
+    BackendOptions given = options_for(id, threads, options.options);
+    given.parallel_for = options.parallel_for;
     backends.push_back({id, start(id, given, options.backend_paths)});
     refuse_unread_options(backends.back(), given.own);
   }

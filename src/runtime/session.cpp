@@ -2,6 +2,8 @@
 
 #include <atomic>
 #include <optional>
+#include <tuple>
+#include <utility>
 
 #include "core/fail.hpp"
 #include "core/watch.hpp"
@@ -21,6 +23,15 @@ class Session::State {
         arena(options.arena ? std::move(*options.arena) : Arena()),
         bindings(model->inputs(), model->outputs()),
         forbid_copies_(options.forbid_copies) {}
+
+  /// Calls `work` with the session to itself, or throws if it is in use.
+  template <class Work>
+  decltype(auto) alone(const Work& work) {
+    return reporting_memory([&]() -> decltype(auto) {
+      const Turn turn = take_turn();
+      return work();
+    });
+  }
 
   /// Null unless one plan runs the whole model for the inputs now bound.
   Execution* execution_for_inputs() {
@@ -60,43 +71,40 @@ class Session::State {
     return *description_;
   }
 
-  void run(const RunOptions& options, Profiler* profiler = nullptr, int runs = 1) {
-    if (options.timeout && !(options.timeout->count() > 0)) {
-      fail(ErrorCode::invalid_argument, "timeout must be a positive number of seconds, not {}",
-           options.timeout->count());
-    }
-    has_results = false;
+  void prepare(const RunOptions& options) {
     Watch watch(cancelled, options.timeout, options.should_stop);
-    try {
+    watch.over("run", [&] { first_stage(); });
+  }
+
+  void run(const RunOptions& options, Profiler* profiler = nullptr, int runs = 1) {
+    Watch watch(cancelled, options.timeout, options.should_stop);
+    has_results = false;
+    watch.over("run", [&] {
       for (int run = 0; run < runs; ++run) {
         watch.check();
         stats.bytes_copied = within(model->budget(), [&] { return run_plans(profiler); });
         if (profiler != nullptr) profiler->end_run();
       }
-    } catch (const Interruption& interruption) {
-      if (!interruption.is_timeout || !options.timeout) throw Error(ErrorCode::cancelled, interruption.what());
-      fail(ErrorCode::timeout, "the run passed its timeout of {} seconds", options.timeout->count());
-    }
+    });
     has_results = true;
   }
 
-  std::future<void> run_async(RunOptions options) {
-    if (!worker_) worker_.emplace();
-    const auto promise = std::make_shared<std::promise<void>>();
-    std::function<void()> job = [this, promise, options = std::move(options)] {
-      std::exception_ptr error;
-      try {
-        run(options);
-      } catch (...) {
-        error = std::current_exception();
-      }
-      is_running = false;
-      error ? promise->set_exception(error) : promise->set_value();
+  void run_async(RunOptions options, Completion done) {
+    if (!done) fail(ErrorCode::invalid_argument, "the callback of an asynchronous run is empty");
+    Turn turn = take_turn();
+    if (!worker_ || !worker_->has_thread()) worker_.emplace();
+    std::function<void()> job = [this, options = std::move(options), done = std::move(done)] {
+      done(run_in_turn(Turn(&is_in_use_), options));  // after which the session may be gone
     };
-    std::future<void> future = promise->get_future();
-    is_running = true;
+    if (is_closing_) cancelled = true;
+    std::ignore = turn.release();  // It is the job's now.
     worker_->start(std::move(job));
-    return future;
+  }
+
+  /// Waits for asynchronous runs while the session, which their callbacks may use, is still whole.
+  void close() noexcept {
+    is_closing_ = true;
+    if (worker_) worker_->finish();
   }
 
   std::shared_ptr<ModelState> model;
@@ -104,10 +112,30 @@ class Session::State {
   Bindings bindings;
   bool has_results = false;
   RunStats stats;
-  std::atomic<bool> is_running = false;  // on the worker
   std::atomic<bool> cancelled = false;
 
  private:
+  struct EndTurn {
+    void operator()(std::atomic<bool>* is_in_use) const { is_in_use->store(false, std::memory_order_release); }
+  };
+  using Turn = std::unique_ptr<std::atomic<bool>, EndTurn>;
+
+  Turn take_turn() {
+    if (is_in_use_.exchange(true, std::memory_order_acquire)) {
+      fail(ErrorCode::invalid_argument,
+           "the session is still running another call; wait for that, or give each thread its own session");
+    }
+    return Turn(&is_in_use_);
+  }
+
+  std::exception_ptr run_in_turn(Turn given, const RunOptions& options) noexcept try {
+    const Turn turn = std::move(given);
+    reporting_memory([&] { run(options); });
+    return nullptr;
+  } catch (...) {
+    return std::current_exception();
+  }
+
   size_t run_plans(Profiler* profiler) {
     Execution* execution = execution_for_inputs();
     if (!execution) return staged().run(profiler);
@@ -127,61 +155,120 @@ class Session::State {
   std::optional<StagedSession> staged_;
   std::shared_ptr<const Plan> described_;
   std::optional<PlanDescription> description_;
-  std::optional<Worker> worker_;  // last, so that its run ends before anything else goes
+  std::atomic<bool> is_in_use_ = false;
+  std::atomic<bool> is_closing_ = false;
+  std::optional<Worker> worker_;
 };
 
 Session::Session(std::shared_ptr<ModelState> model, SessionOptions options)
-    : state_(std::make_unique<State>(std::move(model), std::move(options))) {}
+    : state_(reporting_memory([&] { return std::make_unique<State>(std::move(model), std::move(options)); })) {}
 Session::Session(Session&&) noexcept = default;
-Session& Session::operator=(Session&&) noexcept = default;
-Session::~Session() = default;
 
-Session::State& Session::idle() const {
-  if (state_->is_running) fail(ErrorCode::invalid_argument, "the session is still running; wait for its future first");
-  return *state_;
+Session& Session::operator=(Session&& other) noexcept {
+  if (state_ && this != &other) state_->close();
+  state_ = std::move(other.state_);
+  return *this;
 }
 
-size_t Session::input_index(std::string_view name) const { return find_name(idle().model->inputs(), name, "input"); }
-size_t Session::output_index(std::string_view name) const { return find_name(idle().model->outputs(), name, "output"); }
+Session::~Session() {
+  if (state_) state_->close();
+}
 
-void Session::bind_input(size_t index, const TensorView& tensor) { idle().bindings.bind_input(index, tensor); }
-void Session::bind_input(size_t index, const TensorHandle& handle) { idle().bindings.bind_input(index, handle); }
-void Session::bind_output(size_t index, std::span<std::byte> bytes) { idle().bindings.bind_output(index, bytes); }
-void Session::bind_output(size_t index, const TensorHandle& handle) { idle().bindings.bind_output(index, handle); }
+size_t Session::input_index(std::string_view name) const { return find_name(state_->model->inputs(), name, "input"); }
+size_t Session::output_index(std::string_view name) const {
+  return find_name(state_->model->outputs(), name, "output");
+}
+
+void Session::bind_input(size_t index, const TensorView& tensor) {
+  state_->alone([&] { state_->bindings.bind_input(index, tensor); });
+}
+
+void Session::bind_input(size_t index, const TensorHandle& handle) {
+  state_->alone([&] { state_->bindings.bind_input(index, handle); });
+}
+
+void Session::bind_output(size_t index, std::span<std::byte> bytes) {
+  state_->alone([&] { state_->bindings.bind_output(index, bytes); });
+}
+
+void Session::bind_output(size_t index, const TensorHandle& handle) {
+  state_->alone([&] { state_->bindings.bind_output(index, handle); });
+}
 
 void Session::unbind() {
-  idle().bindings.clear();
-  idle().has_results = false;
+  state_->alone([&] {
+    state_->bindings.clear();
+    state_->has_results = false;
+  });
 }
 
 const TensorInfo& Session::output_info(size_t index) {
-  spec_at(idle().model->outputs(), index, "output");
-  return idle().first_stage().output_info(index);
+  return state_->alone([&]() -> const TensorInfo& {
+    spec_at(state_->model->outputs(), index, "output");
+    return state_->first_stage().output_info(index);
+  });
 }
 
-const PlanDescription& Session::describe() { return idle().describe(); }
-bool Session::is_prepared() { return idle().is_prepared(); }
+const PlanDescription& Session::describe() {
+  return state_->alone([&]() -> const PlanDescription& { return state_->describe(); });
+}
 
-void Session::run(const RunOptions& options) { idle().run(options); }
-std::future<void> Session::run_async(RunOptions options) { return idle().run_async(std::move(options)); }
+bool Session::is_prepared() {
+  return state_->alone([&] { return state_->is_prepared(); });
+}
+
+void Session::prepare(const RunOptions& options) {
+  state_->alone([&] { state_->prepare(options); });
+}
+
+void Session::run(const RunOptions& options) {
+  state_->alone([&] { state_->run(options); });
+}
+
+void Session::run_async(RunOptions options, Completion done) {
+  reporting_memory([&] { state_->run_async(std::move(options), std::move(done)); });
+}
+
+std::future<void> Session::run_async(RunOptions options) {
+  return reporting_memory([&] {
+    const auto promise = std::make_shared<std::promise<void>>();
+    std::future<void> future = promise->get_future();
+    run_async(std::move(options), [promise](const std::exception_ptr& error) {
+      error ? promise->set_exception(error) : promise->set_value();
+    });
+    return future;
+  });
+}
+
 void Session::cancel() noexcept { state_->cancelled = true; }
 
 Profile Session::profile(int runs, const RunOptions& options) {
-  if (runs < 1) fail(ErrorCode::invalid_argument, "a profile needs at least 1 run, not {}", runs);
-  Profiler profiler;
-  idle().run(options, &profiler, runs);
-  return std::move(profiler).finish();
+  return state_->alone([&] {
+    if (runs < 1) fail(ErrorCode::invalid_argument, "a profile needs at least 1 run, not {}", runs);
+    Profiler profiler;
+    state_->run(options, &profiler, runs);
+    return std::move(profiler).finish();
+  });
 }
 
-void Session::reset() { idle().staged().reset(); }
+void Session::reset() {
+  state_->alone([&] { state_->staged().reset(); });
+}
 
 TensorView Session::output(size_t index) const {
-  const TensorSpec& spec = spec_at(idle().model->outputs(), index, "output");
-  if (!idle().has_results) fail(ErrorCode::invalid_argument, "the output \"{}\" has no value before a run", spec.name);
-  return idle().bindings.output_view(index);
+  return state_->alone([&] {
+    const TensorSpec& spec = spec_at(state_->model->outputs(), index, "output");
+    if (!state_->has_results) {
+      fail(ErrorCode::invalid_argument, "the output \"{}\" has no value before a run", spec.name);
+    }
+    return state_->bindings.output_view(index);
+  });
 }
 
-const RunStats& Session::stats() const { return idle().stats; }
-Arena Session::arena() const { return idle().arena; }
+RunStats Session::stats() const {
+  return state_->alone([&] { return state_->stats; });
+}
+
+Arena Session::arena() const { return state_->arena; }
 
 }  // namespace tenon

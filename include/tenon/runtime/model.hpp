@@ -1,7 +1,9 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <filesystem>
+#include <functional>
 #include <limits>
 #include <map>
 #include <memory>
@@ -51,6 +53,15 @@ struct LoadOptions {
   /// The backends' own, such as {{"opencl.precision", "fp16"}, {"opencl.queue", NativeObject{queue}}}. A key that is
   /// not one of a listed backend's is an error.
   Options options = {};
+
+  /// The caller's own thread pool. `cpu` then starts no thread, and splits each step into `threads` tasks at most.
+  /// Results are the same to the bit. It is called during runs, never from one of its own tasks, and must stay valid as
+  /// long as the model or any of its sessions. If it throws, which ends the run, none of its tasks may still be
+  /// running.
+  ParallelFor parallel_for = {};
+  /// These stop the load as `RunOptions` stop a run. They have no bearing on the model's runs.
+  std::optional<std::chrono::duration<double>> timeout = {};
+  std::function<bool()> should_stop = {};
 };
 
 /// A loaded network. Copies share it, any thread may use it, and it lasts as long as any of its sessions.

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstddef>
+#include <exception>
 #include <functional>
 #include <future>
 #include <memory>
@@ -27,7 +28,7 @@ struct SessionOptions {
   std::optional<Arena> arena = {};
 };
 
-/// A run looks at these between its steps and in each turn of a loop. A kernel that has started runs to its end.
+/// A run looks at these between its steps, within long ones, and in each turn of a loop.
 ///
 /// A run that is stopped throws `ErrorCode::timeout` or `ErrorCode::cancelled`. The session stays usable, and its
 /// variables are as they were before that run. Bound outputs may be partly written.
@@ -50,8 +51,14 @@ struct RunStats {
 ///     TensorView scores = session.output(0);
 ///
 /// Bindings last until they are replaced, and bound memory must be valid during each run.
+///
+/// Threading: a session serves one call at a time, on any thread. A call that meets another, or an asynchronous run,
+/// throws and changes nothing. `cancel`, `arena`, `input_index` and `output_index` may be called at any time.
 class Session {
  public:
+  /// Is given null, or else the error that ended the run.
+  using Completion = std::function<void(const std::exception_ptr& error)>;
+
   explicit Session(std::shared_ptr<ModelState> model, SessionOptions options = {});
   Session(Session&&) noexcept;
   Session& operator=(Session&&) noexcept;
@@ -77,6 +84,8 @@ class Session {
   const PlanDescription& describe();
   /// Whether those two would answer at once. Otherwise they may have to compile.
   bool is_prepared();
+  /// Compiles what those two and a run's first stage would, within these limits. `cancel` stops it as it would a run.
+  void prepare(const RunOptions& options = {});
 
   /// Writes the output in place. At each run, `bytes` must be of its exact size, aligned to its element's size, and
   /// overlap no other binding.
@@ -92,8 +101,12 @@ class Session {
   /// Returns once every device is done.
   void run(const RunOptions& options = {});
   /// Starts a run on a thread of the session's own, and returns at once. The future gives the run's error, if any.
-  /// Until it is ready, every other call but `cancel` throws, and destroying the session waits.
+  /// The session is in use until the future is ready, and destroying it waits.
   std::future<void> run_async(RunOptions options = {});
+  /// Likewise, but calls `done` once on that thread, unless this call throws. By then the session is free: `done` may
+  /// read outputs, bind, start the next run, or destroy the session. It must not throw, nor wait for that next run.
+  /// Destroying the session elsewhere waits for `done` too, and cancels the runs that it starts meanwhile.
+  void run_async(RunOptions options, Completion done);
   /// Runs this many times, and times every step. The options are for all the runs together.
   Profile profile(int runs = 1, const RunOptions& options = {});
   /// Stops the run in progress, or else the next one. Any thread may call it, and so may a signal handler.
@@ -107,14 +120,12 @@ class Session {
   TensorView output(size_t index) const;
 
   /// Of the last run.
-  const RunStats& stats() const;
+  RunStats stats() const;
 
   Arena arena() const;
 
  private:
   class State;
-  /// Throws during an asynchronous run.
-  State& idle() const;
 
   std::unique_ptr<State> state_;
 };

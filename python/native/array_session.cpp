@@ -126,7 +126,7 @@ ArraySession::ArraySession(Model model, bool forbid_copies, Arena arena)
       input_aliases_(aliases_of(model_.inputs())),
       output_aliases_(aliases_of(model_.outputs())) {}
 
-nb::dict ArraySession::run(nb::handle feeds, nb::handle outputs, nb::handle timeout) {
+nb::dict ArraySession::run(nb::handle feeds, nb::handle outputs, nb::handle timeout) try {
   RunOptions options = run_options(timeout);
   const Call call(*this);
   const size_t bytes_copied = bind_inputs(feeds);
@@ -139,16 +139,20 @@ nb::dict ArraySession::run(nb::handle feeds, nb::handle outputs, nb::handle time
   stats_ = session_.stats();
   stats_.bytes_copied += bytes_copied + copy_late_outputs(results);
   return results;
+} catch (const Error& error) {
+  if (error.code() != ErrorCode::timeout) throw;
+  // The session knows only what compiling left of it.
+  throw Error(error.code(), nb::str("the run passed its timeout of {} seconds").format(timeout).c_str());
 }
 
 void ArraySession::prepare(RunOptions& options) {
   using Clock = std::chrono::steady_clock;
+  using Seconds = std::chrono::duration<double>;
   const nb::gil_scoped_release released;
   const Clock::time_point start = Clock::now();
   session_.prepare(options);
-  if (!options.timeout) return;
-  *options.timeout -= Clock::now() - start;
-  if (options.timeout->count() <= 0) throw Error(ErrorCode::timeout, "the run passed its timeout as it compiled");
+  const Seconds taken = Clock::now() - start;
+  if (options.timeout) options.timeout = std::max(*options.timeout - taken, Seconds(1e-9));
 }
 
 nb::object ArraySession::run_async(nb::handle feeds, nb::handle outputs, nb::handle timeout) {

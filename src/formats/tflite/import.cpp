@@ -100,6 +100,24 @@ void add_outputs(Scope& scope, std::vector<TensorSpec> specs, const Operands& re
   }
 }
 
+Graph import_entry(Import import, Builder builder, const Signature& entry, bool was_chosen,
+                   std::span<const std::byte> metadata) {
+  Variables variables;
+  Scope scope(import, entry.subgraph, builder, variables);
+
+  const Subgraph& subgraph = scope.subgraph();
+  std::vector<TensorSpec> inputs = named_ports(subgraph, subgraph.inputs, "input");
+  std::vector<TensorSpec> outputs = named_ports(subgraph, subgraph.outputs, "output");
+  add_signature_names(inputs, subgraph.inputs, entry.inputs, was_chosen);
+  add_signature_names(outputs, subgraph.outputs, entry.outputs, was_chosen);
+
+  const Operands results = scope.run(add_inputs(scope, std::move(inputs), read_pixel_scalings(metadata)));
+  add_outputs(scope, std::move(outputs), results);
+  import.refusals.throw_if_any();
+  for (const auto& [name, kept] : import.kept) builder.assign(kept, variables.at(name));
+  return builder.finish();
+}
+
 }  // namespace
 
 bool recognizes(std::span<const std::byte> content) {
@@ -110,24 +128,18 @@ Graph import_model(std::span<const std::byte> content, const formats::Surroundin
                    std::string_view signature) {
   const ModelFile file(content);
   const Signature entry = find_signature(file, signature);
-  Import import{file, surroundings};
-  Builder builder;
-  Variables variables;
-  Scope scope(import, entry.subgraph, builder, variables);
-
-  const Subgraph& subgraph = scope.subgraph();
-  std::vector<TensorSpec> inputs = named_ports(subgraph, subgraph.inputs, "input");
-  std::vector<TensorSpec> outputs = named_ports(subgraph, subgraph.outputs, "output");
-  add_signature_names(inputs, subgraph.inputs, entry.inputs, !signature.empty());
-  add_signature_names(outputs, subgraph.outputs, entry.outputs, !signature.empty());
   // The metadata describes the main subgraph.
   const auto metadata = entry.subgraph == 0 ? file.metadata("TFLITE_METADATA") : std::span<const std::byte>();
+  return import_entry({[&](size_t index) { return file.subgraph(index); }, surroundings}, Builder(), entry,
+                      !signature.empty(), metadata);
+}
 
-  const Operands results = scope.run(add_inputs(scope, std::move(inputs), read_pixel_scalings(metadata)));
-  add_outputs(scope, std::move(outputs), results);
-  import.refusals.throw_if_any();
-  for (const auto& [name, kept] : import.kept) builder.assign(kept, variables.at(name));
-  return builder.finish();
+Graph import_parsed(std::span<const ParsedSubgraph> subgraphs, const Builder::Folder& folder) {
+  const auto subgraph = [&](size_t index) {
+    if (index >= subgraphs.size()) fail(invalid, "there is no subgraph {}: the model has {}", index, subgraphs.size());
+    return describe_subgraph(subgraphs[index]);
+  };
+  return import_entry({subgraph, formats::Surroundings()}, Builder(folder), {}, false, {});
 }
 
 }  // namespace tenon::tflite

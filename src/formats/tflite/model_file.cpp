@@ -1,10 +1,8 @@
 #include "formats/tflite/model_file.hpp"
 
 #include <algorithm>
-#include <limits>
 #include <utility>
 
-#include "formats/common/defer.hpp"
 #include "formats/common/error_codes.hpp"
 #include "formats/tflite/stored_constant.hpp"
 
@@ -13,6 +11,8 @@ namespace {
 
 constexpr uint32_t schema_version = 3;
 constexpr size_t highest_rank = 32;
+/// So many dense elements count as one byte read, which keeps a small file from asking for a huge tensor.
+constexpr size_t most_elements_for_a_byte = 64;
 
 // The numbers of the fields that are read, table by table.
 struct ModelField {
@@ -35,6 +35,12 @@ struct TensorField {
 };
 struct QuantizationField {
   enum { scale = 2, zero_point = 3, details_type = 4, dimension = 6 };
+};
+struct SparsityField {
+  enum { traversal_order, block_map, levels };
+};
+struct LevelField {
+  enum { is_compressed, dense_size, segments = 2, indices = 4 };
 };
 struct OperatorField {
   enum { code_index, inputs, outputs, options_type, options, custom_options, large_custom_options_size = 10 };
@@ -73,43 +79,38 @@ Shape read_shape(const FlatTable& tensor, int field, int64_t least_size) {
   return sizes;
 }
 
-Quantization read_quantization(const FlatTable& table, DataType type, const Shape& shape) {
-  if (table.scalar<uint8_t>(QuantizationField::details_type) != 0) {
-    fail(unsupported, "block-wise, multi-axis and custom quantization are not supported");
-  }
-  std::vector<float> scales = table.list<float>(QuantizationField::scale);
-  // A lone scale of 0 is LiteRT's way to say "none", and converters leave parameters behind on floats.
-  if (scales.empty() || (scales.size() == 1 && scales.front() == 0) || !is_integer(type)) return {};
-  // A channel whose weights are all zero may have scale 0; the least positive one gives the same results.
-  std::ranges::replace(scales, 0.0F, std::numeric_limits<float>::min());
+ParsedQuantization read_quantization(const FlatTable& table) {
+  return {table.list<float>(QuantizationField::scale), table.list<int64_t>(QuantizationField::zero_point),
+          table.scalar<int32_t>(QuantizationField::dimension),
+          table.scalar<uint8_t>(QuantizationField::details_type) != 0};
+}
 
-  std::vector<int32_t> zero_points;
-  zero_points.reserve(scales.size());
-  for (const int64_t zero_point : table.list<int64_t>(QuantizationField::zero_point)) {
-    if (!std::in_range<int32_t>(zero_point)) fail(invalid, "the zero point {} is out of range", zero_point);
-    zero_points.push_back(static_cast<int32_t>(zero_point));
+/// A union of lists of three integer types: its tag is in `field`, and its table in the next one.
+std::vector<int64_t> read_sparse_indices(const FlatTable& level, int field) {
+  const std::optional<FlatTable> table = level.table(field + 1);
+  switch (table ? level.scalar<uint8_t>(field) : 0) {
+    case 1: return table->list<int32_t, int64_t>(0);
+    case 2: return table->list<uint16_t, int64_t>(0);
+    case 3: return table->list<uint8_t, int64_t>(0);
+    default: fail(invalid, "a sparse axis lacks its indices");
   }
-  if (zero_points.size() == 1) zero_points.assign(scales.size(), int32_t{zero_points.front()});
-  if (zero_points.size() != scales.size()) {
-    fail(invalid, "there are {} scales, but {} zero points", scales.size(), zero_points.size());
-  }
-  if (scales.size() == 1) return {std::move(scales), std::move(zero_points), 0};
+}
 
-  const auto axis = table.scalar<int32_t>(QuantizationField::dimension);
-  if (static_cast<size_t>(axis) >= shape.size() || std::cmp_not_equal(shape[axis], scales.size())) {
-    fail(invalid, "{} scales do not fit axis {} of {}", scales.size(), axis, to_string(shape));
+Sparsity read_sparsity(const FlatTable& table) {
+  Sparsity sparsity{table.list<int32_t>(SparsityField::traversal_order), table.list<int32_t>(SparsityField::block_map)};
+  for (const FlatTable& stored : table.tables(SparsityField::levels)) {
+    SparseLevel& level = sparsity.levels.emplace_back();
+    level.dense_size = stored.scalar<int32_t>(LevelField::dense_size);
+    level.is_compressed = stored.scalar<uint8_t>(LevelField::is_compressed) != 0;
+    if (!level.is_compressed) continue;
+    level.segments = read_sparse_indices(stored, LevelField::segments);
+    level.indices = read_sparse_indices(stored, LevelField::indices);
   }
-  return {std::move(scales), std::move(zero_points), axis};
+  return sparsity;
 }
 
 std::vector<int32_t> read_indices(const FlatTable& table, int field, const Subgraph& subgraph, int32_t least = 0) {
-  std::vector<int32_t> indices = table.list<int32_t>(field);
-  for (const int32_t index : indices) {
-    if (index < least || std::cmp_greater_equal(index, subgraph.tensors.size())) {
-      fail(invalid, "there is no tensor {}: the model has {}", index, subgraph.tensors.size());
-    }
-  }
-  return indices;
+  return checked_indices(table.list<int32_t>(field), subgraph, least);
 }
 
 std::string read_operator_type(const FlatTable& code) {
@@ -140,6 +141,31 @@ void read_option(const FlatTable& table, int number, const OptionField& field, O
   }
 }
 
+Options read_options(const FlatTable& op, const OptionLayout& layout) {
+  Options options;
+  options.custom = op.list<std::byte>(OperatorField::custom_options);
+  if (op.scalar<uint64_t>(OperatorField::large_custom_options_size) != 0) {
+    fail(unsupported, "custom options that are stored after the FlatBuffer are not supported");
+  }
+  for (const OptionField& field : layout.fields) {
+    switch (field.kind) {
+      case OptionField::Kind::integers: options.lists[field.name] = {}; break;
+      case OptionField::Kind::reals: options.real_lists[field.name] = {}; break;
+      case OptionField::Kind::text: options.texts[field.name] = {}; break;
+      default: options.numbers[field.name] = field.otherwise;
+    }
+  }
+  const auto tag = op.scalar<uint8_t>(OperatorField::options_type);
+  const std::optional<FlatTable> table = op.table(OperatorField::options);
+  if (tag == 0 || !table) return options;
+
+  if (tag != layout.tag && !layout.fields.empty()) fail(invalid, "its options are those of another operator");
+  int number = 0;
+  for (const OptionField& field : layout.fields) read_option(*table, number++, field, options);
+  if (const auto unknown = table->first_present(number)) fail(unsupported, "option number {} is unknown", *unknown);
+  return options;
+}
+
 }  // namespace
 
 ModelFile::ModelFile(std::span<const std::byte> content) : flat_buffer_(content), model_(flat_buffer_.root()) {
@@ -162,7 +188,7 @@ Subgraph ModelFile::subgraph(size_t index) const {
     FileTensor& tensor = result.tensors.emplace_back();
     tensor.name = stored.text(TensorField::name);
     try {
-      describe_tensor(stored, tensor);
+      tensor = describe_tensor(read_tensor(stored, tensor.name));
     } catch (const Error& error) {
       // What Tenon cannot hold matters only once a node uses it.
       if (error.code() == unsupported) {
@@ -182,7 +208,8 @@ Subgraph ModelFile::subgraph(size_t index) const {
           pick(operator_codes_, stored.scalar<uint32_t>(OperatorField::code_index), "operator code");
       result.operators.push_back({read_operator_type(code), code.scalar<int32_t>(CodeField::version, 1),
                                   read_indices(stored, OperatorField::inputs, result, omitted),
-                                  read_indices(stored, OperatorField::outputs, result), stored});
+                                  read_indices(stored, OperatorField::outputs, result),
+                                  [stored](const OptionLayout& layout) { return read_options(stored, layout); }});
     } catch (const Error& error) {
       fail_in(fmt::format("node {}", result.operators.size()), error);
     }
@@ -211,64 +238,27 @@ std::span<const std::byte> ModelFile::buffer(uint32_t index) const {
   return index == 0 ? std::span<const std::byte>() : pick(buffers_, index, "buffer");
 }
 
-void ModelFile::describe_tensor(const FlatTable& table, FileTensor& tensor) const {
-  TensorInfo& info = tensor.info;
-  const StoredType stored = stored_type(table.scalar<int8_t>(TensorField::type));
-  info.type = stored.type;
-  tensor.encoding = stored.encoding;
-  info.shape = read_shape(table, TensorField::shape, free_dim);
+ParsedTensor ModelFile::read_tensor(const FlatTable& table, std::string_view name) const {
+  ParsedTensor tensor{name, table.scalar<int8_t>(TensorField::type)};
+  const Encoding encoding = stored_type(tensor.type).encoding;
+  tensor.shape = read_shape(table, TensorField::shape, free_dim);
+  tensor.signature = read_shape(table, TensorField::signature, free_dim);
+  tensor.has_rank = table.scalar<uint8_t>(TensorField::has_rank) != 0;
   if (const auto parameters = table.table(TensorField::quantization)) {
-    info.quantization = read_quantization(*parameters, info.type, info.shape);
+    tensor.quantization = read_quantization(*parameters);
   }
   tensor.is_variable = table.scalar<uint8_t>(TensorField::is_variable) != 0;
   if (table.scalar<uint32_t>(TensorField::external_buffer) != 0) {
     fail(unsupported, "weights in another file are not supported");
   }
-
-  const std::span<const std::byte> data = buffer(table.scalar<uint32_t>(TensorField::buffer));
-  Shape signature = read_shape(table, TensorField::signature, free_dim);
-  const std::optional<FlatTable> sparsity = table.table(TensorField::sparsity);
-  if (tensor.is_variable) {
-    if (!data.empty() || !is_fixed(info.shape)) fail(invalid, "a variable must have a fixed shape and no data");
-    tensor.certain_shape = info.shape;
-  } else if (!data.empty() || sparsity) {
-    // Unlike a borrowed one, a decoded constant takes time and memory for each tensor that shares the buffer.
-    if (sparsity || is_packed(stored.encoding)) table.count_reading(data.size());
-    tensor.data = read_constant(info, stored.encoding, data, sparsity);
-  } else if (is_packed(stored.encoding)) {
-    fail(unsupported, "elements of fewer than 8 bits are supported only in constants");
-  } else if (!signature.empty()) {
-    info.shape = tensor.certain_shape = std::move(signature);
-  } else if (!info.shape.empty() || table.scalar<uint8_t>(TensorField::has_rank) != 0) {
-    tensor.certain_shape = formats::free_shape(info.shape.size());
-  } else {
-    tensor.certain_shape = {unknown_rank};
+  tensor.data = buffer(table.scalar<uint32_t>(TensorField::buffer));
+  if (const auto sparsity = table.table(TensorField::sparsity)) {
+    tensor.sparsity = read_sparsity(*sparsity);
+    if (is_fixed(tensor.shape)) table.count_reading(element_count(tensor.shape) / most_elements_for_a_byte);
   }
-}
-
-Options read_options(const FileOperator& op, const OptionLayout& layout) {
-  Options options;
-  options.custom = op.table.list<std::byte>(OperatorField::custom_options);
-  if (op.table.scalar<uint64_t>(OperatorField::large_custom_options_size) != 0) {
-    fail(unsupported, "custom options that are stored after the FlatBuffer are not supported");
-  }
-  for (const OptionField& field : layout.fields) {
-    switch (field.kind) {
-      case OptionField::Kind::integers: options.lists[field.name] = {}; break;
-      case OptionField::Kind::reals: options.real_lists[field.name] = {}; break;
-      case OptionField::Kind::text: options.texts[field.name] = {}; break;
-      default: options.numbers[field.name] = field.otherwise;
-    }
-  }
-  const auto tag = op.table.scalar<uint8_t>(OperatorField::options_type);
-  const std::optional<FlatTable> table = op.table.table(OperatorField::options);
-  if (tag == 0 || !table) return options;
-
-  if (tag != layout.tag && !layout.fields.empty()) fail(invalid, "its options are those of another operator");
-  int number = 0;
-  for (const OptionField& field : layout.fields) read_option(*table, number++, field, options);
-  if (const auto unknown = table->first_present(number)) fail(unsupported, "option number {} is unknown", *unknown);
-  return options;
+  // Unlike a borrowed one, a decoded constant takes time and memory for each tensor that shares the buffer.
+  if (tensor.sparsity || is_packed(encoding)) table.count_reading(tensor.data.size());
+  return tensor;
 }
 
 }  // namespace tenon::tflite

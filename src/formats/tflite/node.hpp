@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "tenon/core/tensor_info.hpp"
+#include "tenon/formats/tflite.hpp"
 
 namespace tenon::tflite {
 
@@ -77,9 +78,6 @@ struct NodeDescription {
 };
 
 inline constexpr std::string_view custom_prefix = "CUSTOM ";
-
-/// Such as "CONV_2D", or "CUSTOM TFLite_Detection_PostProcess".
-std::string operator_type(int32_t builtin_code, std::string_view custom_name);
 
 /// Throws `unsupported` if that version of the operator is newer than Tenon knows.
 void check_version(std::string_view type, int version);

@@ -43,7 +43,7 @@ Scope::Scope(Import& import, size_t index, Builder& builder, Variables& variable
     : import_(import),
       builder_(builder),
       variables_(variables),
-      subgraph_(import.file.subgraph(index)),
+      subgraph_(import.subgraph(index)),
       operands_(subgraph_.tensors.size()) {}
 
 Scope::Scope(const Scope& caller, int64_t index, Builder& builder, Variables& variables)
@@ -159,7 +159,7 @@ void Scope::translate_operator(const FileOperator& op) {
     results = add_custom(op, custom_name);
   } else if (const Control* control = find_control(op.type)) {
     check_version(op.type, op.version);
-    const std::optional<Operands> made = control->add(*this, read_options(op, control->options), read_inputs(op));
+    const std::optional<Operands> made = control->add(*this, op.read_options(control->options), read_inputs(op));
     if (!made) return;
     results = *made;
   } else {
@@ -181,7 +181,7 @@ Operands Scope::read_inputs(const FileOperator& op) {
 }
 
 Operands Scope::add_custom(const FileOperator& op, std::string name) {
-  op::Custom custom{std::move(name), {read_options(op, {}).custom}};
+  op::Custom custom{std::move(name), {op.read_options({}).custom}};
   for (const int32_t index : op.outputs) custom.results.push_back(tensor(index).info);
   const Values inputs = plain_values(read_inputs(op));
   if (inputs.empty() || std::ranges::count(inputs, absent) > 0) {
@@ -192,7 +192,7 @@ Operands Scope::add_custom(const FileOperator& op, std::string name) {
 
 Operands Scope::add_builtin(const FileOperator& op, const Translation& translation) {
   check_version(op.type, op.version);
-  NodeDescription node{op.type, read_options(op, translation.options), {}};
+  NodeDescription node{op.type, op.read_options(translation.options), {}};
   check_choices(node.options, translation.options);
   for (const int32_t index : op.outputs) node.outputs.push_back(certain_info(index));
   const Operands inputs = read_inputs(op);

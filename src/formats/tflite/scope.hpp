@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <map>
 #include <optional>
 #include <set>
@@ -12,7 +13,7 @@
 #include "formats/common/refusals.hpp"
 #include "formats/common/surroundings.hpp"
 #include "formats/tflite/complex.hpp"
-#include "formats/tflite/model_file.hpp"
+#include "formats/tflite/subgraph.hpp"
 #include "formats/tflite/translation.hpp"
 
 namespace tenon::tflite {
@@ -31,7 +32,7 @@ using Operands = std::vector<Operand>;
 
 /// What all the subgraphs of one import share.
 struct Import {
-  const ModelFile& file;
+  std::function<Subgraph(size_t index)> subgraph;
   const formats::Surroundings& surroundings;
   formats::Refusals refusals = {};
   std::set<int64_t> initializers = {};  ///< the subgraphs that CALL_ONCE has run

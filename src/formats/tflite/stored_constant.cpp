@@ -10,16 +10,6 @@
 namespace tenon::tflite {
 namespace {
 
-/// So many dense elements count as one byte read, which keeps a small file from asking for a huge tensor.
-constexpr size_t most_elements_for_a_byte = 64;
-
-struct SparsityField {
-  enum { traversal_order, block_map, levels };
-};
-struct LevelField {
-  enum { is_compressed, dense_size, segments = 2, indices = 4 };
-};
-
 void require_size(const TensorInfo& info, size_t needed, std::span<const std::byte> data) {
   if (data.size() != needed) {
     fail(invalid, "{} takes {} bytes, but its buffer has {}", to_string(info), needed, data.size());
@@ -51,17 +41,6 @@ Constant read_dense(const TensorInfo& info, Encoding encoding, std::span<const s
   return Constant::borrow(data);
 }
 
-/// A union of lists of three integer types: its tag is in `field`, and its table in the next one.
-std::vector<int64_t> read_integers(const FlatTable& level, int field) {
-  const std::optional<FlatTable> table = level.table(field + 1);
-  switch (table ? level.scalar<uint8_t>(field) : 0) {
-    case 1: return table->list<int32_t, int64_t>(0);
-    case 2: return table->list<uint16_t, int64_t>(0);
-    case 3: return table->list<uint8_t, int64_t>(0);
-    default: fail(invalid, "a sparse axis lacks its indices");
-  }
-}
-
 struct Axis {
   int64_t size;
   int64_t stride;
@@ -69,7 +48,7 @@ struct Axis {
 
 /// The tensor's own axes, which count blocks where it has any, and then the axes within a block.
 std::vector<Axis> blocked_axes(const Shape& shape, const std::vector<int32_t>& order,
-                               const std::vector<int32_t>& blocked, const std::vector<FlatTable>& levels) {
+                               const std::vector<int32_t>& blocked, const std::vector<SparseLevel>& levels) {
   std::vector<int32_t> every_axis(shape.size() + blocked.size());
   std::iota(every_axis.begin(), every_axis.end(), 0);
   if (blocked.size() > shape.size() || levels.size() != order.size() ||
@@ -80,7 +59,7 @@ std::vector<Axis> blocked_axes(const Shape& shape, const std::vector<int32_t>& o
   for (const int64_t stride : dense_strides(shape)) axes.push_back({shape[axes.size()], stride});
   for (const int32_t axis : blocked) {
     const auto level = std::ranges::find(order, std::ssize(axes)) - order.begin();
-    const int64_t size = levels[level].scalar<int32_t>(LevelField::dense_size);
+    const int64_t size = levels[level].dense_size;
     if (static_cast<size_t>(axis) >= shape.size() || size < 1 || axes[axis].size % size != 0) {
       fail(invalid, "blocks of {} do not fit axis {} of {}", size, axis, to_string(shape));
     }
@@ -92,16 +71,16 @@ std::vector<Axis> blocked_axes(const Shape& shape, const std::vector<int32_t>& o
 }
 
 /// Given where each stored slice starts, gives where its stored parts along the next axis start.
-std::vector<int64_t> descend(const std::vector<int64_t>& starts, const FlatTable& level, Axis axis) {
+std::vector<int64_t> descend(const std::vector<int64_t>& starts, const SparseLevel& level, Axis axis) {
   std::vector<int64_t> parts;
-  if (level.scalar<uint8_t>(LevelField::is_compressed) == 0) {
+  if (!level.is_compressed) {
     for (const int64_t start : starts) {
       for (int64_t index = 0; index < axis.size; ++index) parts.push_back(start + index * axis.stride);
     }
     return parts;
   }
-  const std::vector<int64_t> segments = read_integers(level, LevelField::segments);
-  const std::vector<int64_t> indices = read_integers(level, LevelField::indices);
+  const std::vector<int64_t>& segments = level.segments;
+  const std::vector<int64_t>& indices = level.indices;
   if (segments.size() != starts.size() + 1 || !std::ranges::is_sorted(segments) || segments.front() != 0 ||
       segments.back() != std::ssize(indices)) {
     fail(invalid, "a sparse axis's segments do not fit its indices");
@@ -118,13 +97,10 @@ std::vector<int64_t> descend(const std::vector<int64_t>& starts, const FlatTable
 }
 
 Constant read_sparse(const TensorInfo& info, Encoding encoding, std::span<const std::byte> data,
-                     const FlatTable& sparsity) {
+                     const Sparsity& sparsity) {
   if (encoding == Encoding::complex || info.element_count() == 0) fail(invalid, "it cannot be sparse");
-  sparsity.count_reading(info.element_count() / most_elements_for_a_byte);
-  const std::vector<int32_t> order = sparsity.list<int32_t>(SparsityField::traversal_order);
-  const std::vector<FlatTable> levels = sparsity.tables(SparsityField::levels);
-  const std::vector<Axis> axes =
-      blocked_axes(info.shape, order, sparsity.list<int32_t>(SparsityField::block_map), levels);
+  const auto& [order, block_map, levels] = sparsity;
+  const std::vector<Axis> axes = blocked_axes(info.shape, order, block_map, levels);
   std::vector<int64_t> places{0};
   for (size_t level = 0; level < levels.size(); ++level) places = descend(places, levels[level], axes[order[level]]);
 
@@ -140,7 +116,7 @@ Constant read_sparse(const TensorInfo& info, Encoding encoding, std::span<const 
 }  // namespace
 
 Constant read_constant(TensorInfo info, Encoding encoding, std::span<const std::byte> data,
-                       const std::optional<FlatTable>& sparsity) {
+                       const std::optional<Sparsity>& sparsity) {
   if (!is_fixed(info.shape)) fail(invalid, "a constant cannot have the shape {}", to_string(info.shape));
   if (encoding == Encoding::resource) fail(ErrorCode::unsupported, "a constant resource is not supported");
   if (encoding == Encoding::complex) info.shape.push_back(2);

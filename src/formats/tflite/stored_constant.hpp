@@ -5,7 +5,6 @@
 #include <optional>
 #include <span>
 
-#include "formats/tflite/flat_buffer.hpp"
 #include "formats/tflite/node.hpp"
 #include "tenon/graph/constant.hpp"
 
@@ -15,6 +14,6 @@ inline bool is_packed(Encoding encoding) { return encoding >= Encoding::int4; }
 
 /// The dense elements of a tensor like `info`, with two for each complex number. They borrow from `data` if they can.
 Constant read_constant(TensorInfo info, Encoding encoding, std::span<const std::byte> data,
-                       const std::optional<FlatTable>& sparsity);
+                       const std::optional<Sparsity>& sparsity);
 
 }  // namespace tenon::tflite

@@ -4,6 +4,7 @@
 #include "tenon/core/error.hpp"
 #include "tenon/core/tensor.hpp"
 #include "tenon/core/version.hpp"
+#include "tenon/formats/annotations.hpp"
 #include "tenon/graph/builder.hpp"
 #include "tenon/memory/memory_group.hpp"
 #include "tenon/memory/tensor_handle.hpp"

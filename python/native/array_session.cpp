@@ -1,5 +1,6 @@
 #include "array_session.hpp"
 
+#include <nanobind/stl/string.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -10,6 +11,7 @@
 #include "arrays.hpp"
 #include "errors.hpp"
 #include "tenon/core/error.hpp"
+#include "tenon/core/spelling.hpp"
 
 namespace tenon::python {
 namespace {
@@ -67,10 +69,16 @@ void require_known_keys(const nb::dict& arrays, const std::vector<nb::str>& name
   for (const auto& item : arrays) {
     if (std::ranges::any_of(names, [&](const nb::str& name) { return name.equal(item.first); })) continue;
     std::string known;
-    for (const nb::str& name : names) known += (known.empty() ? "" : ", ") + std::string(nb::repr(name).c_str());
+    std::vector<std::string> spellings;
+    for (const nb::str& name : names) {
+      known += (known.empty() ? "" : ", ") + std::string(nb::repr(name).c_str());
+      spellings.emplace_back(name.c_str());
+    }
+    std::string key;
+    const std::string suggestion = nb::try_cast(item.first, key) ? did_you_mean(key, spellings) : "";
     throw Error(ErrorCode::invalid_argument, std::string("the model has no ") + role + " " +
                                                  nb::repr(item.first).c_str() + "; it has " +
-                                                 (known.empty() ? "none" : known));
+                                                 (known.empty() ? "none" : known) + suggestion);
   }
 }
 

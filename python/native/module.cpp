@@ -9,6 +9,7 @@
 #include "array_session.hpp"
 #include "arrays.hpp"
 #include "errors.hpp"
+#include "observer.hpp"
 #include "tenon/core/version.hpp"
 #include "tenon/runtime/backends.hpp"
 
@@ -110,6 +111,7 @@ void define_model(nb::module_& module) {
       .def_rw("arena_limit", &LoadOptions::arena_limit)
       .def_rw("memory_limit", &LoadOptions::memory_limit)
       .def("set_timeout", [](LoadOptions& load, double seconds) { load.timeout.emplace(seconds); })
+      .def("set_observer", set_observer)
       .def("set_option",
            [](LoadOptions& load, const std::string& key, const std::string& text) { load.options[key] = text; });
 }

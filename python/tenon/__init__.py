@@ -4,13 +4,14 @@ model = tenon.load("mobilenet.tflite")
 scores = model.run(image)
 """
 
-from tenon._model import BackendStatus, Model, Quantization, TensorSpec, backends, load
+from tenon._model import BackendStatus, InnerTensor, Model, Quantization, TensorSpec, backends, load
 from tenon._native import Arena, Error, ProfileStep, RunStats, Session, __version__
 
 __all__ = [
     "Arena",
     "BackendStatus",
     "Error",
+    "InnerTensor",
     "Model",
     "ProfileStep",
     "Quantization",

@@ -1,12 +1,13 @@
 """Loading and describing models. What happens on every run is in the native module."""
 
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any, Protocol, Self
+from typing import Any, Literal, Protocol, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tenon import _arguments, _native
 from tenon._arguments import Path
@@ -46,6 +47,26 @@ class TensorSpec:
         elif spec.scales:
             quantization = Quantization(tuple(spec.scales), tuple(spec.zero_points), spec.axis)
         return cls(spec.name, spec.dtype, shape, quantization, spec.alias or None)
+
+
+@dataclass(frozen=True, eq=False)
+class InnerTensor:
+    """A tensor inside a model, for `load`'s `on_tensor`. `name` is the same on every backend."""
+
+    name: str
+    value: NDArray[Any]  # a copy, as it is stored
+    quantization: Quantization | None
+    node: str
+    backend: str
+    kernel: str
+    step_nodes: list[str]  # all that the kernel computes
+
+
+def _observe(options: _native.LoadOptions, on_tensor: Callable[[InnerTensor], object], every_node: bool) -> None:
+    def show(spec: _native.TensorSpec, value: NDArray[Any], *origin: Any) -> None:
+        on_tensor(InnerTensor(spec.name, value, TensorSpec._from_native(spec).quantization, *origin))
+
+    options.set_observer(show, every_node)
 
 
 @dataclass(frozen=True)
@@ -126,6 +147,8 @@ def load(
     threads: int = 0,
     *,
     signature: str | None = None,
+    on_tensor: Callable[[InnerTensor], object] | None = None,
+    observe: Literal["steps", "nodes"] = "steps",
     backend_paths: Sequence[Path] = (),
     input_strides: Mapping[str, Sequence[int]] | None = None,
     arena_limit: int | None = None,
@@ -141,12 +164,20 @@ def load(
     would otherwise copy. A plan that needs more bytes of working memory than `arena_limit` is an error.
     So is whatever would take the model and its sessions past `memory_limit` bytes, by default all that there is,
     and a load that takes more than `timeout` seconds.
+    Every run calls `on_tensor` with the result of each step. With `observe="nodes"` it gets each node's instead, which
+    undoes fusion, so that other kernels run.
     `signature` picks one of a .tflite file's signatures. `options` are the backends' own, such as
     {"opencl.precision": "fp16"}.
     """
     if not isinstance(signature, str | None) or not (signature or "").isprintable():
         raise _native.Error(f"signature must be a name, not {signature!r}")
+    if on_tensor is not None and not callable(on_tensor):
+        _arguments.refuse(on_tensor, "on_tensor must be a function")
+    if observe not in ("steps", "nodes"):
+        _arguments.refuse(observe, 'observe must be "steps" or "nodes"')
     native = _native.LoadOptions()
+    if on_tensor is not None:
+        _observe(native, on_tensor, observe == "nodes")
     native.signature = signature or ""
     native.backends = _arguments.backends(backends)
     native.threads = _arguments.count(threads, 2**31, "threads must be a count, or 0 for every core")

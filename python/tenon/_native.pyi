@@ -1,4 +1,4 @@
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from typing import Any, final, overload
 
@@ -107,6 +107,9 @@ class LoadOptions:
     arena_limit: int
     memory_limit: int | None
     def set_timeout(self, seconds: float, /) -> None: ...
+    def set_observer(
+        self, callback: Callable[[TensorSpec, NDArray[Any], str, str, str, list[str]], object], every_node: bool, /
+    ) -> None: ...
     def set_option(self, key: str, text: str, /) -> None: ...
 
 def load_file(path: str, options: LoadOptions, /) -> Model: ...

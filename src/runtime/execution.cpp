@@ -53,6 +53,15 @@ const TensorHandle* copy(const TensorHandle& from, const TensorHandle& to) {
   return &to;
 }
 
+void show_tensors(const Plan& plan, const Plan::Run& run, std::span<const TensorHandle> outputs) {
+  for (const Plan::Sight& sight : run.sights) {
+    // A frame's handle may be the caller's, which has no quantization.
+    Tensor tensor(plan.slots[run.outputs[sight.output]].layout.info());
+    if (!tensor.bytes().empty()) outputs[sight.output].copy_to(tensor.bytes());
+    plan.observer.on_tensor(sight.origin, std::move(tensor));
+  }
+}
+
 using Clock = std::chrono::steady_clock;
 
 double seconds_since(Clock::time_point start) { return std::chrono::duration<double>(Clock::now() - start).count(); }
@@ -249,6 +258,7 @@ size_t Execution::run_steps(std::span<const TensorHandle> bound, Profiler* profi
         pools_[run->pool].factory()->finish();
         profiler->add_partition(plan_, index, seconds, seconds_since(start));
       }
+      show_tensors(*plan_, *run, runner->outputs);
       start_fetches(*runner++, bound);
     } else if (const TensorHandle* copied = move_tensor(step, bound)) {
       bytes_copied += copied->byte_count();

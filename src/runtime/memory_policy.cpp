@@ -40,7 +40,10 @@ Factories usable_factories(const NamedBackend& named, const Allocator* allocator
 
 MemoryPolicy::MemoryPolicy(std::span<const NamedBackend> backends, const LoadOptions& options)
     : protected_mode(options.protected_mode), arena_limit(options.arena_limit), planner(options.planner) {
-  for (const auto& [id, allocator] : options.allocators) {
+  std::map<std::string_view, std::shared_ptr<Allocator>> allocators;
+  for (const auto& [name, allocator] : options.allocators) {
+    const std::string_view id = backend_id(name);
+    if (!allocators.emplace(id, allocator).second) fail(ErrorCode::invalid_argument, "\"{}\" has two allocators", id);
     if (std::ranges::find(backends, id, &NamedBackend::id) == backends.end()) {
       fail(ErrorCode::invalid_argument, "there is an allocator for \"{}\", which is not in the list of backends", id);
     }
@@ -48,8 +51,8 @@ MemoryPolicy::MemoryPolicy(std::span<const NamedBackend> backends, const LoadOpt
   // Backends with a factory in common share its pool, and so its allocator.
   std::map<const TensorHandleFactory*, std::shared_ptr<Allocator>> allocator_of;
   for (const NamedBackend& named : backends) {
-    const auto given = options.allocators.find(named.id);
-    const std::shared_ptr<Allocator> allocator = given == options.allocators.end() ? nullptr : given->second;
+    const auto given = allocators.find(named.id);
+    const std::shared_ptr<Allocator> allocator = given == allocators.end() ? nullptr : given->second;
     std::vector<MemoryKind>& kinds = choices.emplace_back();
     for (const auto& factory : usable_factories(named, allocator.get(), protected_mode)) {
       kinds.push_back({factory});

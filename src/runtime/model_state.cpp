@@ -8,6 +8,7 @@
 #include "core/watch.hpp"
 #include "passes/passes.hpp"
 #include "runtime/folding_limit.hpp"
+#include "runtime/observation.hpp"
 
 namespace tenon {
 namespace {
@@ -74,6 +75,7 @@ ModelState::ModelState(Graph graph, std::vector<NamedBackend> backends, const Lo
     : budget_(std::move(budget)),
       backends_(std::move(backends)),
       policy_(backends_, options),
+      scrutiny_{options.observer, options.detailed_plans},
       inputs_(specs_of(graph.inputs, graph.variables.size(), "inputs")),
       outputs_(specs_of(graph.outputs, graph.variables.size(), "outputs")),
       customs_(options.custom_operators) {
@@ -119,7 +121,7 @@ std::vector<InputLayout> ModelState::announced_layouts(const LoadOptions& option
 }
 
 const std::shared_ptr<TensorHandleFactory>& ModelState::factory(std::string_view backend) const {
-  const auto found = std::ranges::find(backends_, backend, &NamedBackend::id);
+  const auto found = std::ranges::find(backends_, backend_id(backend), &NamedBackend::id);
   if (found == backends_.end()) fail(ErrorCode::invalid_argument, "\"{}\" is not among the model's backends", backend);
   return policy_.choices[found - backends_.begin()].front().factory;
 }
@@ -156,14 +158,17 @@ Stage ModelState::compile(const StageKey& key) {
   Graph& head = split.head;
   if (head.outputs.empty()) return stage;
   require_tensors_fit(head, *budget_);
+  // First the nodes that every backend gets, so that their names do not depend on which composites come apart.
+  if (scrutiny_.observer.on_tensor) name_nodes_apart(head);
   passes::decompose(head, acceptors_of(backends_), context.evaluate);
+  if (scrutiny_.observer.on_tensor) name_nodes_apart(head);
   stages_.constants().reuse_in(head);
   for (size_t index = 0; index < key.layouts.size(); ++index) head.inputs[index].strides = key.layouts[index].strides;
   if (expiring_ != nullptr && !stage.rest) {
     *expiring_ = {};
     stages_.constants().clear();
   }
-  stage.plan = std::make_shared<const Plan>(make_plan(std::move(head), backends_, policy_));
+  stage.plan = std::make_shared<const Plan>(make_plan(std::move(head), backends_, policy_, scrutiny_));
   require_run_fits(*stage.plan, *budget_);
   return stage;
 }

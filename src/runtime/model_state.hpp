@@ -60,6 +60,7 @@ class ModelState {
   std::shared_ptr<MemoryBudget> budget_;
   std::vector<NamedBackend> backends_;
   MemoryPolicy policy_;
+  Scrutiny scrutiny_;
   std::vector<TensorSpec> inputs_;
   std::vector<TensorSpec> outputs_;
   std::vector<Variable> variables_;

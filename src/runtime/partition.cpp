@@ -36,7 +36,7 @@ struct Home {
 class Extractor {
  public:
   Extractor(const Graph& whole, std::span<Home> homes, int group, size_t backend)
-      : whole_(whole), homes_(homes), group_(group), partition_{backend, {}, {}, {}} {}
+      : whole_(whole), homes_(homes), group_(group), partition_{backend, {}, {}, {}, {}} {}
 
   void add(Node&& node) {
     for (ValueId& input : node.inputs) {
@@ -64,7 +64,9 @@ class Extractor {
     Home& home = homes_[value];
     if (home.group == nobody) home = {group_, next};
     const ValueId id = home.group == group_ ? home.local : visitors_.emplace(value, next).first->second;
-    if (id == next) values.push_back(whole_.values[value]);
+    if (id != next) return id;
+    values.push_back(whole_.values[value]);
+    partition_.values.push_back(value);
     return id;
   }
 

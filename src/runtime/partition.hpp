@@ -13,6 +13,7 @@ struct Partition {
   Graph graph;
   std::vector<ValueId> inputs;   ///< `graph`'s inputs, as values of the whole graph
   std::vector<ValueId> outputs;  ///< likewise
+  std::vector<ValueId> values;   ///< likewise
 };
 
 /// Groups the nodes, given each one's backend, and returns the partitions in an order in which they can run.

@@ -6,9 +6,11 @@
 #include "core/overloaded.hpp"
 #include "graph/liveness.hpp"
 #include "runtime/macs.hpp"
+#include "runtime/observation.hpp"
 #include "runtime/original_weights.hpp"
 #include "runtime/partition.hpp"
 #include "runtime/placement.hpp"
+#include "runtime/plan_details.hpp"
 #include "runtime/router.hpp"
 
 namespace tenon {
@@ -76,10 +78,22 @@ void compile_steps(std::span<Partition> partitions, std::span<const NamedBackend
   }
 }
 
+/// `planner`, and a record of what it does.
+PlanningStrategy recording(const PlanningStrategy& planner, std::vector<PlanDetails::Buffer>& buffers) {
+  return [&](std::span<const Lifetime> lifetimes) {
+    std::vector<size_t> offsets = planner ? planner(lifetimes) : plan_offsets(lifetimes);
+    for (size_t index = 0; index < std::min(offsets.size(), lifetimes.size()); ++index) {
+      buffers.push_back({lifetimes[index], offsets[index]});
+    }
+    return offsets;
+  };
+}
+
 void plan_pools(const MemoryPolicy& policy, Plan& plan) {
   PlanDescription& description = plan.description;
   for (auto& [kind, group] : plan.pools) {
-    group.plan(policy.planner);
+    description.details ? group.plan(recording(policy.planner, description.details->buffers.emplace_back()))
+                        : group.plan(policy.planner);
     description.pools.push_back({std::string(kind.factory->id()), group.pool_bytes(), group.peak_live_bytes()});
     description.arena_bytes += group.pool_bytes();
     description.peak_live_bytes += group.peak_live_bytes();
@@ -124,17 +138,32 @@ size_t Plan::pool_of(const std::shared_ptr<TensorHandleFactory>& factory) const 
   return std::ranges::find_if(pools, [&](const Pool& pool) { return pool.kind.factory == factory; }) - pools.begin();
 }
 
-Plan make_plan(Graph graph, std::span<const NamedBackend> backends, const MemoryPolicy& policy) {
+Plan make_plan(Graph graph, std::span<const NamedBackend> backends, const MemoryPolicy& policy,
+               const Scrutiny& scrutiny) {
+  const Observer& observer = scrutiny.observer;
+  if (observer.on_tensor && policy.protected_mode) {
+    fail(ErrorCode::invalid_argument,
+         "protected mode keeps every tensor from the host's sight; leave out the observer");
+  }
+  // Only compiling tells what a backend fuses.
+  const bool keeps_steps = observer.on_tensor && observer.tensors == Observed::steps;
+  const PlanDescription ordinary = keeps_steps ? make_plan(graph, backends, policy).describe() : PlanDescription();
+
   OriginalWeights weights(graph);
   Plan plan;
   plan.description.unfused_peak_bytes = unfused_peak_bytes(graph);
   plan.protected_mode = policy.protected_mode;
   plan.arena_limit = policy.arena_limit;
+  plan.observer = observer;
   std::vector<Partition> partitions = partition(graph, place_nodes(graph, backends, policy), backends.size());
+  std::vector<std::vector<Plan::Sight>> sights;
+  if (observer.on_tensor) sights = expose_tensors(partitions, keeps_steps ? &ordinary : nullptr);
+  if (scrutiny.is_detailed) plan.description.details = detail_partitions(graph, partitions, backends);
   route(graph, partitions, backends, policy, plan);
   graph = {};
   compile_steps(partitions, backends, weights, plan);
   plan_pools(policy, plan);
+  if (observer.on_tensor) add_sights(std::move(sights), plan);
   return plan;
 }
 

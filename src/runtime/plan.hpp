@@ -36,12 +36,20 @@ struct Plan {
     std::optional<size_t> binding = {};
   };
 
+  /// One of a partition's outputs that the observer is shown.
+  struct Sight {
+    size_t output;
+    size_t node;
+    TensorOrigin origin;
+  };
+
   struct Run {
     std::vector<size_t> inputs;  ///< slots
     std::vector<size_t> outputs;
     size_t pool;
     std::unique_ptr<Program> program = {};
     std::vector<double> macs = {};  ///< of each of its nodes
+    std::vector<Sight> sights = {};
   };
   struct Copy {
     size_t from;  ///< slots
@@ -61,6 +69,7 @@ struct Plan {
   std::vector<Step> steps;
   bool protected_mode = false;
   size_t arena_limit = 0;
+  Observer observer;
   PlanDescription description;  ///< without the backends' steps, which a load has no time to spell out
 
   /// With them.
@@ -70,8 +79,15 @@ struct Plan {
   size_t pool_of(const std::shared_ptr<TensorHandleFactory>& factory) const;
 };
 
+/// What a model's options ask its plans to tell.
+struct Scrutiny {
+  Observer observer = {};
+  bool is_detailed = false;
+};
+
 /// Partitions, compiles and plans a specialized graph, whose input ports give the strides that the caller will use.
 /// Weights that only `graph` has are freed as soon as the last partition that reads them has packed them.
-Plan make_plan(Graph graph, std::span<const NamedBackend> backends, const MemoryPolicy& policy);
+Plan make_plan(Graph graph, std::span<const NamedBackend> backends, const MemoryPolicy& policy,
+               const Scrutiny& scrutiny = {});
 
 }  // namespace tenon

@@ -8,6 +8,7 @@
 #include "cpu/cpu.hpp"
 #include "ref/ref.hpp"
 #include "runtime/plugin_files.hpp"
+#include "tenon/core/spelling.hpp"
 #include "tenon/runtime/backends.hpp"
 
 namespace tenon {
@@ -22,6 +23,13 @@ struct BuiltIn {
 
 constexpr BuiltIn built_ins[] = {{"cpu", cpu::make_backend}, {"ref", ref::make_backend}};
 
+struct ArmNnName {
+  std::string_view name;
+  std::string_view id;
+};
+
+constexpr ArmNnName arm_nn_names[] = {{"CpuRef", "ref"}, {"CpuAcc", "cpu"}, {"GpuAcc", "opencl"}};
+
 PluginFile find_plugin(std::string_view id, std::span<const std::filesystem::path> backend_paths) {
   const std::vector<std::filesystem::path> folders = plugin_folders(backend_paths);
   const std::vector<PluginFile> files = plugin_files(folders);
@@ -32,10 +40,14 @@ PluginFile find_plugin(std::string_view id, std::span<const std::filesystem::pat
   for (const PluginFile& file : files) ids.insert(file.id);
   std::string known;
   for (const std::string_view other : ids) known += fmt::format("{}{}", known.empty() ? "" : ", ", other);
+  std::vector<std::string> names(ids.begin(), ids.end());
+  for (const ArmNnName& other : arm_nn_names) {
+    if (ids.contains(other.id)) names.emplace_back(other.name);
+  }
   fail(ErrorCode::invalid_argument,
        "there is no backend \"{0}\"; choose from {1}, or give the absolute path of the folder with {0}.so in "
-       "TENON_BACKEND_PATH",
-       id, known);
+       "TENON_BACKEND_PATH{2}",
+       id, known, did_you_mean(id, names));
 }
 
 std::unique_ptr<Backend> start(const PluginFile& file, const BackendOptions& options) {
@@ -48,10 +60,22 @@ std::optional<std::string_view> key_for(std::string_view id, std::string_view ke
   return key.substr(id.size() + 1);
 }
 
+/// With ids in place of Arm NN's names.
+Options with_ids(const Options& options) {
+  Options renamed;
+  for (const auto& [key, value] : options) {
+    const std::string_view name = std::string_view(key).substr(0, key.find('.'));
+    const auto [entry, is_new] = renamed.emplace(std::string(backend_id(name)) + key.substr(name.size()), value);
+    if (!is_new) fail(ErrorCode::invalid_argument, "the option \"{}\" is given under two names", entry->first);
+  }
+  return renamed;
+}
+
 void check_option(const std::string& key, const Options::mapped_type& value, std::span<const std::string> backends) {
   if (std::ranges::none_of(backends, [&](const std::string& id) { return key_for(id, key).has_value(); })) {
     fail(ErrorCode::invalid_argument,
-         "the option \"{}\" is for no backend in the list; a key is a listed backend's id, a dot, and a name", key);
+         "the option \"{}\" is for no backend in the list; a key is a listed backend's id, a dot, and a name{}", key,
+         did_you_mean(key.substr(0, key.find('.')), backends));
   }
   const auto* text = std::get_if<std::string>(&value);
   if (text ? text->find('\0') != std::string::npos : std::get<NativeObject>(value).pointer == nullptr) {
@@ -74,8 +98,8 @@ void refuse_unread_options(const NamedBackend& named, const Options& given) {
     if (std::ranges::count(keys, key) != 0) continue;
     std::string known;
     for (const std::string& other : keys) known += fmt::format("{}{}", known.empty() ? "" : ", ", other);
-    fail(ErrorCode::invalid_argument, "there is no option \"{0}.{1}\"; {0} has {2}", named.id, key,
-         known.empty() ? "none" : known);
+    fail(ErrorCode::invalid_argument, "there is no option \"{0}.{1}\"; {0} has {2}{3}", named.id, key,
+         known.empty() ? "none" : known, did_you_mean(key, keys));
   }
 }
 
@@ -93,6 +117,11 @@ std::unique_ptr<Backend> start(const std::string& id, const BackendOptions& opti
 
 }  // namespace
 
+std::string_view backend_id(std::string_view name) {
+  const auto* found = std::ranges::find(arm_nn_names, name, &ArmNnName::name);
+  return found == std::end(arm_nn_names) ? name : found->id;
+}
+
 std::vector<NamedBackend> start_backends(const LoadOptions& options) {
   if (options.backends.empty())
     fail(ErrorCode::invalid_argument, "the list of backends is empty; name one, such as cpu");
@@ -100,12 +129,16 @@ std::vector<NamedBackend> start_backends(const LoadOptions& options) {
     fail(ErrorCode::invalid_argument, "threads must be 1 to {}, or 0 for all cores, not {}", most_threads,
          options.threads);
   }
-  for (const auto& [key, value] : options.options) check_option(key, value, options.backends);
+  std::vector<std::string> ids;
+  ids.reserve(options.backends.size());
+  for (const std::string& name : options.backends) ids.emplace_back(backend_id(name));
+  const Options own_options = with_ids(options.options);
+  for (const auto& [key, value] : own_options) check_option(key, value, ids);
   const int threads = options.threads == 0 ? usable_cores() : options.threads;
   std::vector<NamedBackend> backends;
   backends.reserve(options.backends.size());
-  for (const std::string& id : options.backends) {
-    BackendOptions given = options_for(id, threads, options.options);
+  for (const std::string& id : ids) {
+    BackendOptions given = options_for(id, threads, own_options);
     given.parallel_for = options.parallel_for;
     backends.push_back({id, start(id, given, options.backend_paths)});
     refuse_unread_options(backends.back(), given.own);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/fail.hpp"
+#include "tenon/core/spelling.hpp"
 
 namespace tenon {
 
@@ -38,8 +39,14 @@ size_t find_name(std::span<const TensorSpec> specs, std::string_view name, std::
   if (found == specs.end() && !name.empty()) found = std::ranges::find(specs, name, &TensorSpec::alias);
   if (found != specs.end()) return found - specs.begin();
   std::string known;
-  for (const TensorSpec& spec : specs) known += fmt::format("{}\"{}\"", known.empty() ? "" : ", ", spec.name);
-  fail(ErrorCode::invalid_argument, "the model has no {} \"{}\"; its {}s are: {}", kind, name, kind, known);
+  std::vector<std::string> names;
+  for (const TensorSpec& spec : specs) {
+    known += fmt::format("{}\"{}\"", known.empty() ? "" : ", ", spec.name);
+    names.push_back(spec.name);
+    if (!spec.alias.empty()) names.push_back(spec.alias);
+  }
+  fail(ErrorCode::invalid_argument, "the model has no {} \"{}\"; its {}s are: {}{}", kind, name, kind, known,
+       did_you_mean(name, names));
 }
 
 const TensorSpec& spec_at(std::span<const TensorSpec> specs, size_t index, std::string_view kind) {

@@ -4,6 +4,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "tenon/backend/backend.hpp"
@@ -22,6 +23,9 @@ struct BackendStatus {
 ///
 /// The first of an id is the one that models get. Any later one is listed as unavailable, and is not opened.
 std::vector<BackendStatus> list_backends(std::span<const std::filesystem::path> backend_paths = {});
+
+/// Tenon's id for one of Arm NN's backend names. Any other name is an id already.
+std::string_view backend_id(std::string_view name);
 
 struct NamedBackend {
   std::string id;

@@ -16,13 +16,14 @@
 #include "tenon/core/tensor.hpp"
 #include "tenon/graph/graph.hpp"
 #include "tenon/memory/planner.hpp"
+#include "tenon/runtime/observer.hpp"
 #include "tenon/runtime/session.hpp"
 
 namespace [[gnu::visibility("default")]] tenon {
 
 struct LoadOptions {
   /// Each node goes to the first of these that accepts it, unless it is cheap and moving its tensors there is not.
-  /// No other backend is used.
+  /// No other backend is used. Arm NN's `CpuRef`, `CpuAcc` and `GpuAcc` stand for `ref`, `cpu` and `opencl`.
   std::vector<std::string> backends = {"cpu"};
   /// 0 takes the cores that the process's affinity and control group allow.
   int threads = 0;
@@ -48,6 +49,10 @@ struct LoadOptions {
   bool protected_mode = false;
   /// Packs each arena in place of `plan_offsets`; see `MemoryGroup::plan`.
   PlanningStrategy planner = {};
+  /// Is shown the inner tensors of every run. The model is compiled for that, so no other model pays for it.
+  Observer observer = {};
+  /// Whether each `PlanDescription` has its `details`.
+  bool detailed_plans = false;
   /// The operators that the model has and that Tenon does not define.
   CustomOperators custom_operators = {};
   /// The backends' own, such as {{"opencl.precision", "fp16"}, {"opencl.queue", NativeObject{queue}}}. A key that is

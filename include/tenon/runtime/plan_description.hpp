@@ -8,6 +8,7 @@
 
 #include "tenon/backend/step_description.hpp"
 #include "tenon/core/tensor_info.hpp"
+#include "tenon/memory/planner.hpp"
 
 namespace [[gnu::visibility("default")]] tenon {
 
@@ -19,6 +20,42 @@ enum class EdgeKind {
 };
 
 std::string_view to_string(EdgeKind kind);
+
+/// What it takes to draw a plan, and to say why it is as it is.
+struct PlanDetails {
+  struct Value {
+    TensorInfo info;
+    bool is_constant;
+  };
+
+  struct Port {
+    std::string name;
+    size_t tensor;  ///< a position in `tensors`
+  };
+
+  struct Refusal {
+    std::string backend;
+    std::string reason;
+  };
+
+  struct Node {
+    std::vector<size_t> inputs = {};  ///< positions in `tensors`
+    std::vector<size_t> outputs = {};
+    double macs = 0;                     ///< as in a `Profile`
+    std::vector<Refusal> refusals = {};  ///< one for each backend that is listed before its own
+  };
+
+  struct Buffer {
+    Lifetime lifetime;  ///< on a clock that ticks whenever a buffer of its pool starts or ends
+    size_t offset;
+  };
+
+  std::vector<Value> tensors;
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+  std::vector<std::vector<Node>> nodes;      ///< of each partition
+  std::vector<std::vector<Buffer>> buffers;  ///< of each pool
+};
 
 /// What a model does for one set of input shapes and strides.
 struct PlanDescription {
@@ -55,6 +92,7 @@ struct PlanDescription {
   size_t bytes_copied = 0;  ///< by each run; readers in one kind of memory share a copy
   /// The model runs in stages, and all of the above is of the first alone. The others are planned during a run.
   bool is_partial = false;
+  std::optional<PlanDetails> details = {};  ///< with `LoadOptions::detailed_plans`
 };
 
 /// The `arena_bytes` of a whole run. Throws if the description is partial.

@@ -129,7 +129,7 @@ Graph import_model(std::span<const std::byte> content, const formats::Surroundin
   const ModelFile file(content);
   const Signature entry = find_signature(file, signature);
   // The metadata describes the main subgraph.
-  const auto metadata = entry.subgraph == 0 ? file.metadata("TFLITE_METADATA") : std::span<const std::byte>();
+  const auto metadata = entry.subgraph == 0 ? file.metadata(metadata_name) : std::span<const std::byte>();
   return import_entry({[&](size_t index) { return file.subgraph(index); }, surroundings}, Builder(), entry,
                       !signature.empty(), metadata);
 }

@@ -18,6 +18,18 @@ constexpr int options_field = 1;
 constexpr int mean_field = 0;
 constexpr int deviation_field = 1;
 constexpr uint8_t normalization_tag = 1;
+// Those on the way to a tensor's sample rate and label files.
+constexpr int outputs_field = 3;
+constexpr int content_field = 3;
+constexpr int properties_type_field = 0;
+constexpr int properties_field = 1;
+constexpr int sample_rate_field = 0;
+constexpr uint8_t audio_tag = 4;
+constexpr int files_field = 6;
+constexpr int file_name_field = 0;
+constexpr int file_type_field = 2;
+constexpr uint8_t axis_labels_tag = 2;
+constexpr uint8_t value_labels_tag = 3;
 
 std::optional<PixelScaling> read_scaling(const FlatTable& input) {
   for (const FlatTable& unit : input.tables(process_units_field)) {
@@ -35,21 +47,56 @@ std::optional<PixelScaling> read_scaling(const FlatTable& input) {
   return std::nullopt;
 }
 
-}  // namespace
+Annotation read_annotation(const FlatTable& tensor) {
+  Annotation annotation;
+  const std::optional<FlatTable> content = tensor.table(content_field);
+  if (content && content->scalar<uint8_t>(properties_type_field) == audio_tag) {
+    const std::optional<FlatTable> audio = content->table(properties_field);
+    if (const uint32_t rate = audio ? audio->scalar<uint32_t>(sample_rate_field) : 0) annotation.sample_rate = rate;
+  }
+  for (const FlatTable& file : tensor.tables(files_field)) {
+    const auto type = file.scalar<uint8_t>(file_type_field);
+    std::string& name = type == axis_labels_tag ? annotation.axis_labels : annotation.value_labels;
+    // Later files of a type are translations of the first.
+    if (!name.empty() || (type != axis_labels_tag && type != value_labels_tag)) continue;
+    name = file.text(file_name_field);
+    file.count_reading(name.size());
+  }
+  return annotation;
+}
 
-std::vector<std::optional<PixelScaling>> read_pixel_scalings(std::span<const std::byte> metadata) {
-  std::vector<std::optional<PixelScaling>> scalings;
-  if (metadata.empty()) return scalings;
+/// Calls `read` on the table that describes the main subgraph, if there is one.
+template <class Read>
+void with_main_subgraph(std::span<const std::byte> metadata, const Read& read) {
+  if (metadata.empty()) return;
   const std::vector<std::byte> aligned(metadata.begin(), metadata.end());
   try {
     FlatBuffer buffer(aligned);
     const std::vector<FlatTable> subgraphs = buffer.root().tables(subgraphs_field);
-    if (subgraphs.empty()) return scalings;
-    for (const FlatTable& input : subgraphs.front().tables(inputs_field)) scalings.push_back(read_scaling(input));
+    if (!subgraphs.empty()) read(subgraphs.front());
   } catch (const Error& error) {
     fail_in("the model's metadata", error);
   }
+}
+
+}  // namespace
+
+std::vector<std::optional<PixelScaling>> read_pixel_scalings(std::span<const std::byte> metadata) {
+  std::vector<std::optional<PixelScaling>> scalings;
+  with_main_subgraph(metadata, [&](const FlatTable& subgraph) {
+    for (const FlatTable& input : subgraph.tables(inputs_field)) scalings.push_back(read_scaling(input));
+  });
   return scalings;
+}
+
+Annotations annotations_in(std::span<const std::byte> metadata) {
+  Annotations annotations;
+  with_main_subgraph(metadata, [&](const FlatTable& subgraph) {
+    for (const FlatTable& input : subgraph.tables(inputs_field)) annotations.inputs.push_back(read_annotation(input));
+    for (const FlatTable& output : subgraph.tables(outputs_field))
+      annotations.outputs.push_back(read_annotation(output));
+  });
+  return annotations;
 }
 
 }  // namespace tenon::tflite

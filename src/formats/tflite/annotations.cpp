@@ -1,0 +1,24 @@
+#include "tenon/formats/annotations.hpp"
+
+#include "core/fail.hpp"
+#include "core/mapped_file.hpp"
+#include "formats/tflite/import.hpp"
+#include "formats/tflite/metadata.hpp"
+#include "formats/tflite/model_file.hpp"
+
+namespace tenon {
+
+Annotations read_annotations(std::span<const std::byte> content) {
+  if (!tflite::recognizes(content)) return {};
+  return tflite::annotations_in(tflite::ModelFile(content).metadata(tflite::metadata_name));
+}
+
+Annotations read_annotations(const std::filesystem::path& model) {
+  try {
+    return read_annotations(MappedFile(model).bytes());
+  } catch (const Error& error) {
+    fail_in(model.string(), error);
+  }
+}
+
+}  // namespace tenon

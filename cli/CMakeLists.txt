@@ -1,13 +1,40 @@
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(file_libraries REQUIRED IMPORTED_TARGET libpng libjpeg stb libexif libzip)
+pkg_check_modules(file_libraries REQUIRED IMPORTED_TARGET libpng libjpeg stb libexif)
+pkg_check_modules(zip_library REQUIRED IMPORTED_TARGET libzip)
+pkg_check_modules(wav_library REQUIRED IMPORTED_TARGET sndfile)
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-add_executable(tenon_cli ${sources})
-set_target_properties(tenon_cli PROPERTIES OUTPUT_NAME tenon)
-target_link_libraries(tenon_cli PRIVATE
-  tenon_conformance Tenon::tenon fmt::fmt CLI11::CLI11 nlohmann_json::nlohmann_json PkgConfig::file_libraries)
-add_dependencies(tenon_cli tenon_plugins)
+# The page of `inspect --html` becomes one string, with its style and script in it.
+foreach(part html css js)
+  file(READ print/page/page.${part} page_${part})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS print/page/page.${part})
+endforeach()
+string(CONFIGURE "${page_html}" page @ONLY)
+file(CONFIGURE OUTPUT generated/page.inc @ONLY CONTENT [[R"page(@page@)page"]])
+
+include_directories(. ${CMAKE_CURRENT_BINARY_DIR}/generated)
+link_libraries(Tenon::tenon fmt::fmt)
+
 # These are nearly all library templates, which are slow to optimize and run once.
-set_source_files_properties(arguments.cpp print_json.cpp PROPERTIES COMPILE_OPTIONS -O1)
+set_source_files_properties(arguments.cpp print/print_json.cpp PROPERTIES COMPILE_OPTIONS -O1)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER sources EXCLUDE REGEX "/codecs/(zip|wav).cpp$")
+add_executable(tenon_cli ${sources})
+target_compile_options(tenon_cli PRIVATE -fopenmp-simd)
+set_target_properties(tenon_cli PROPERTIES OUTPUT_NAME tenon UNITY_BUILD ${TENON_UNITY})
+target_link_libraries(tenon_cli PRIVATE
+  tenon_conformance CLI11::CLI11 nlohmann_json::nlohmann_json PkgConfig::file_libraries Threads::Threads ${CMAKE_DL_LIBS})
+
+# Their libraries would add 2.5 ms to every start, so the command opens these modules only for a file that needs one.
+set(codecs "")
+foreach(codec zip wav)
+  add_library(tenon_${codec}_codec MODULE codecs/${codec}.cpp)
+  target_link_libraries(tenon_${codec}_codec PRIVATE PkgConfig::${codec}_library)
+  set_target_properties(tenon_${codec}_codec PROPERTIES
+    PREFIX "" OUTPUT_NAME ${codec} LIBRARY_OUTPUT_DIRECTORY $<TARGET_FILE_DIR:tenon>/tenon-codecs)
+  list(APPEND codecs tenon_${codec}_codec)
+endforeach()
+add_dependencies(tenon_cli tenon_plugins ${codecs})
+set(TENON_CODECS ${codecs} PARENT_SCOPE)

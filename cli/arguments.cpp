@@ -6,7 +6,9 @@
 #include <cmath>
 #include <sstream>
 
+#include "inputs/input_file.hpp"
 #include "messages.hpp"
+#include "tenon/core/spelling.hpp"
 #include "tenon/core/version.hpp"
 
 namespace tenon::cli {
@@ -89,13 +91,46 @@ void add_picture_options(CLI::App& app, PictureOptions& picture) {
   app.add_flag("--bgr", picture.bgr, "The model takes blue first")->group(group);
 }
 
+NamedShape parse_shape(const std::string& text) {
+  const size_t equals = text.rfind('=');
+  NamedShape named;
+  if (equals != std::string::npos) named.name = text.substr(0, equals);
+  std::istringstream sizes(named.name ? text.substr(equals + 1) : text);
+  for (std::string size; std::getline(sizes, size, ',');) {
+    named.shape.push_back(parse_count(size, "--shape", "give whole numbers with commas, such as image=1,3,224,224"));
+  }
+  return named;
+}
+
+void add_shape_option(CLI::App& app, std::vector<NamedShape>& shapes) {
+  const auto add_shapes = [&shapes](const std::vector<std::string>& texts) {
+    for (const std::string& text : texts) shapes.push_back(parse_shape(text));
+  };
+  app.add_option_function<std::vector<std::string>>("--shape", add_shapes, "An input's shape, if it is free")
+      ->allow_extra_args(false)
+      ->option_text("[NAME=]D,D");
+}
+
+void add_sound_options(CLI::App& app, SoundOptions& sound) {
+  const std::string group = "Sound";
+  app.add_option("--sample-rate", sound.rate, "The rate that the model takes, unless its metadata says")
+      ->check(CLI::Range(1, most_repeats))
+      ->option_text("HZ")
+      ->group(group);
+  app.add_flag("--fit-length", sound.fits_length, "Cut a sound to the input's length, or pad it with silence")
+      ->group(group);
+}
+
 CLI::App& add_job(CLI::App& app, const char* name, const char* help, Job& job, bool& json) {
   CLI::App& command = *app.add_subcommand(name, help);
   command.add_option("MODEL", job.model, "A .tflite or .onnx file")->required();
-  command.add_option("INPUT", job.inputs, "A PNG, JPEG, BMP or .npy file for each input, in order or as NAME=FILE");
+  command.add_option("INPUT", job.inputs, "PNG, JPEG, BMP, WAV, .npy, .npz, .pb or text, in order or as NAME=FILE");
   add_common_options(command, job.load, json);
   add_model_options(command, job.load);
+  add_shape_option(command, job.shapes);
+  command.add_flag("--quantize", job.quantizes, "Arrays and text hold real numbers, for a quantized input");
   add_picture_options(command, job.picture);
+  add_sound_options(command, job.sound);
   return command;
 }
 
@@ -149,27 +184,75 @@ void check(const BenchCommand& bench) {
   check_seconds(bench.seconds);
 }
 
-NamedShape parse_shape(const std::string& text) {
-  const size_t equals = text.rfind('=');
-  NamedShape named;
-  if (equals != std::string::npos) named.name = text.substr(0, equals);
-  std::istringstream sizes(named.name ? text.substr(equals + 1) : text);
-  for (std::string size; std::getline(sizes, size, ',');) {
-    named.shape.push_back(parse_count(size, "--shape", "give whole numbers with commas, such as image=1,3,224,224"));
-  }
-  return named;
+bool names_file(const std::string& argument) { return argument.find_first_of("./=") != std::string::npos; }
+
+void check(CompareCommand& compare) {
+  check(compare.job.picture);
+  compare.against_files = std::ranges::any_of(compare.against, names_file);
+  require(std::ranges::all_of(compare.against, names_file) == compare.against_files, "--against",
+          "give backends or files, not both; a file's name has a dot or a slash");
+  const double fraction = compare.tolerance.fraction.value_or(0);
+  require(fraction >= 0 && std::isfinite(fraction), "--tolerance", "give a fraction, such as 0.001");
+}
+
+/// A file that a command writes must be none that it reads.
+void check_output(const char* option, const std::optional<std::string>& output, const Job& job) {
+  const auto is_output = [&](const std::string& argument) {
+    std::error_code ignored;
+    return output && std::filesystem::equivalent(*output, FileArgument(argument).path, ignored);
+  };
+  require(!is_output(job.model) && std::ranges::none_of(job.inputs, is_output), option,
+          "that is the model or an input; name a file to write");
+}
+
+CLI::App& add_run(CLI::App& app, RunCommand& run, bool& json) {
+  CLI::App& command = add_job(app, "run", "Run a model on files or a folder, and show its outputs", run.job, json);
+  command.add_option("--labels", run.labels, "The classes' names, one on each line (default: the model's own)")
+      ->option_text("FILE");
+  command.add_option("--top", run.top, "How many classes to show; 0 shows the outputs (default: 5, with labels)")
+      ->check(CLI::Range(0, most_repeats))
+      ->option_text("N");
+  CLI::Option* output =
+      command.add_option("--output", run.output, "Save the outputs for numpy.load")->option_text("FILE.npz");
+  command.add_flag("--inner-tensors", run.saves_inner, "Save each step's results too, for tenon compare")
+      ->needs(output);
+  command.add_flag("--dequantize", run.dequantizes, "Give quantized outputs as float32 in --output and --json");
+  return command;
+}
+
+CLI::App& add_bench(CLI::App& app, BenchCommand& bench, bool& json) {
+  CLI::App& command = add_job(app, "bench", "Time a model, on random inputs unless given files", bench.job, json);
+  CLI::Option* seconds =
+      command.add_option("--seconds", bench.seconds, "How long to time warm runs (default: 1)")->option_text("S");
+  command.add_option("--runs", bench.runs, "Time this many warm runs instead")
+      ->check(CLI::Range(1, most_repeats))
+      ->excludes(seconds)
+      ->option_text("N");
+  command.add_flag("--profile", bench.profile, "Then time each step, over as many runs");
+  command.add_option("--trace", bench.trace, "Write a timeline for ui.perfetto.dev")->option_text("FILE.json");
+  return command;
 }
 
 CLI::App& add_inspect(CLI::App& app, InspectCommand& inspect, bool& json) {
   CLI::App& command =
       add_job(app, "inspect", "Show a model's inputs, outputs, placement and memory", inspect.job, json);
-  const auto add_shapes = [&inspect](const std::vector<std::string>& texts) {
-    for (const std::string& text : texts) inspect.shapes.push_back(parse_shape(text));
-  };
-  command.add_option_function<std::vector<std::string>>("--shape", add_shapes, "An input's shape, if it is free")
-      ->allow_extra_args(false)
-      ->excludes("INPUT")
-      ->option_text("[NAME=]D,D");
+  command.add_option("--html", inspect.html, "Run the model, and write a page of its graph, arena and times")
+      ->option_text("FILE.html");
+  command.add_option("--dot", inspect.dot, "Write the graph for Graphviz")->option_text("FILE.dot");
+  return command;
+}
+
+CLI::App& add_compare(CLI::App& app, CompareCommand& compare, bool& json) {
+  CLI::App& command =
+      add_job(app, "compare", "Check a model's outputs, and find the first tensor that departs", compare.job, json);
+  add_list(command, "--against", compare.against, "A,B|FILE,FILE", "Other backends, or saved outputs (default: ref)");
+  command
+      .add_option("--tolerance", compare.tolerance.fraction,
+                  "For floats, as a fraction of a tensor's largest magnitude (default: 0.0001)")
+      ->option_text("F");
+  command.add_option("--steps", compare.tolerance.steps, "By how much integers may differ (default: 0)")
+      ->check(CLI::Range(0, most_repeats))
+      ->option_text("N");
   return command;
 }
 
@@ -189,6 +272,25 @@ CLI::App& add_plan(CLI::App& app, PlanCommand& plan, bool& json) {
   return command;
 }
 
+/// A mistyped command or option. It comes before any other fault, which it may well have caused.
+std::optional<std::string> unknown_word(const CLI::App& top) {
+  const CLI::App& app = top.remaining().empty() && !top.get_subcommands().empty() ? *top.get_subcommands()[0] : top;
+  const std::vector<std::string> left = app.remaining();
+  if (left.empty() || left[0] == "--") return std::nullopt;
+  const std::string word = left[0].substr(0, left[0].find('='));
+  const bool is_option = word.starts_with('-');
+  if (!is_option && &app != &top) return std::nullopt;
+  std::vector<std::string> known;
+  if (is_option) {
+    for (const CLI::Option* option : app.get_options()) {
+      for (const std::string& name : option->get_lnames()) known.push_back("--" + name);
+    }
+  } else {
+    for (const CLI::App* command : app.get_subcommands({})) known.push_back(command->get_name());
+  }
+  return fmt::format("there is no {} \"{}\"{}", is_option ? "option" : "command", word, did_you_mean(word, known));
+}
+
 }  // namespace
 
 std::variant<Invocation, ExitStatus> parse_arguments(int count, const char* const* arguments) {
@@ -198,27 +300,13 @@ std::variant<Invocation, ExitStatus> parse_arguments(int count, const char* cons
   bool json = false;
 
   RunCommand run;
-  CLI::App& run_app = add_job(app, "run", "Run a model once, and show its outputs", run.job, json);
-  CLI::Option* labels =
-      run_app.add_option("--labels", run.labels, "Show the top classes, named by a line each")->option_text("FILE");
-  run_app.add_option("--top", run.top, "How many classes to show (default: 5)")
-      ->check(CLI::Range(1, most_repeats))
-      ->needs(labels)
-      ->option_text("N");
-  run_app.add_option("--output", run.output, "Save the outputs for numpy.load")->option_text("FILE.npz");
-
+  const CLI::App& run_app = add_run(app, run, json);
   BenchCommand bench;
-  CLI::App& bench_app = add_job(app, "bench", "Time a model, on random inputs unless given files", bench.job, json);
-  CLI::Option* seconds =
-      bench_app.add_option("--seconds", bench.seconds, "How long to time warm runs (default: 1)")->option_text("S");
-  bench_app.add_option("--runs", bench.runs, "Time this many warm runs instead")
-      ->check(CLI::Range(1, most_repeats))
-      ->excludes(seconds)
-      ->option_text("N");
-  bench_app.add_flag("--profile", bench.profile, "Then time each step, over as many runs");
-
+  const CLI::App& bench_app = add_bench(app, bench, json);
   InspectCommand inspect;
   const CLI::App& inspect_app = add_inspect(app, inspect, json);
+  CompareCommand compare;
+  const CLI::App& compare_app = add_compare(app, compare, json);
   PlanCommand plan;
   const CLI::App& plan_app = add_plan(app, plan, json);
 
@@ -235,20 +323,26 @@ std::variant<Invocation, ExitStatus> parse_arguments(int count, const char* cons
     check(run);
     check(bench);
     check(inspect.job.picture);
+    check(compare);
+    check_output("--output", run.output, run.job);
+    check_output("--trace", bench.trace, bench.job);
+    check_output("--html", inspect.html, inspect.job);
+    check_output("--dot", inspect.dot, inspect.job);
     check_seconds(plan.seconds);
     if (run_app.parsed()) return Invocation{run, json};
     if (bench_app.parsed()) return Invocation{bench, json};
     if (inspect_app.parsed()) return Invocation{inspect, json};
+    if (compare_app.parsed()) return Invocation{compare, json};
     if (plan_app.parsed()) return Invocation{plan, json};
     if (checked) return Invocation{check_command(*checked, backends.load, effort), json};
     if (backends_app.parsed()) return Invocation{backends, json};
-    throw CLI::RequiredError("A command (run, bench, inspect, plan or backends)");
+    throw CLI::RequiredError("A command, such as run,");
   } catch (const CLI::Success& request) {
     app.exit(request);
     return ExitStatus::done;
   } catch (const CLI::ParseError& error) {
     const std::string command = app.get_subcommands().empty() ? "" : app.get_subcommands()[0]->get_name() + " ";
-    tell(fmt::format("{} (see tenon {}--help)", error.what(), command));
+    tell(fmt::format("{} (see tenon {}--help)", unknown_word(app).value_or(error.what()), command));
     return ExitStatus::wrong_usage;
   }
 }

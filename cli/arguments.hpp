@@ -5,7 +5,9 @@
 #include <variant>
 #include <vector>
 
-#include "picture_input.hpp"
+#include "commands/difference.hpp"
+#include "inputs/sound_input.hpp"
+#include "pictures/picture_input.hpp"
 #include "tenon/conformance/suite.hpp"
 #include "tenon/runtime/model.hpp"
 
@@ -13,19 +15,29 @@ namespace tenon::cli {
 
 enum class ExitStatus { done, failed, wrong_usage };
 
+struct NamedShape {
+  std::optional<std::string> name;  ///< may be left out for a model's only input
+  Shape shape;
+};
+
 /// A model, and what to run it on.
 struct Job {
   std::string model;
   LoadOptions load;
   std::vector<std::string> inputs;  ///< each is FILE or NAME=FILE
+  std::vector<NamedShape> shapes;
+  bool quantizes = false;
   PictureOptions picture;
+  SoundOptions sound;
 };
 
 struct RunCommand {
   Job job;
   std::optional<std::string> labels;
-  int top = 5;
+  std::optional<int> top;
   std::optional<std::string> output;
+  bool dequantizes = false;
+  bool saves_inner = false;
 };
 
 struct BenchCommand {
@@ -33,16 +45,20 @@ struct BenchCommand {
   double seconds = 1;
   std::optional<int> runs;
   bool profile = false;
-};
-
-struct NamedShape {
-  std::optional<std::string> name;  ///< may be left out for a model's only input
-  Shape shape;
+  std::optional<std::string> trace;
 };
 
 struct InspectCommand {
-  Job job;  ///< which is run once, if it has inputs
-  std::vector<NamedShape> shapes;
+  Job job;
+  std::optional<std::string> html;
+  std::optional<std::string> dot;
+};
+
+struct CompareCommand {
+  Job job;
+  std::vector<std::string> against = {"ref"};
+  bool against_files = false;  ///< rather than backends
+  Tolerance tolerance;
 };
 
 struct PlanCommand {
@@ -63,7 +79,8 @@ struct CheckCommand {
 };
 
 struct Invocation {
-  std::variant<RunCommand, BenchCommand, InspectCommand, PlanCommand, BackendsCommand, CheckCommand> command;
+  std::variant<RunCommand, BenchCommand, InspectCommand, CompareCommand, PlanCommand, BackendsCommand, CheckCommand>
+      command;
   bool json = false;
 };
 

@@ -1,3 +1,5 @@
+#include <algorithm>
+#include <csignal>
 #include <cstdio>
 #include <exception>
 #include <new>
@@ -14,6 +16,13 @@ ExitStatus status_of(const auto& /*report*/) { return ExitStatus::done; }
 
 ExitStatus status_of(const conformance::Report& report) {
   return report.fault_count() == 0 ? ExitStatus::done : ExitStatus::failed;
+}
+
+ExitStatus status_of(const CompareReport& report) { return report.agrees() ? ExitStatus::done : ExitStatus::failed; }
+
+ExitStatus status_of(const RunReport& report) {
+  const auto has_run = [](const RunResult& result) { return result.error.empty(); };
+  return std::ranges::all_of(report.results, has_run) ? ExitStatus::done : ExitStatus::failed;
 }
 
 ExitStatus run_program(int count, const char* const* arguments) {
@@ -35,6 +44,7 @@ ExitStatus run_program(int count, const char* const* arguments) {
 
 int main(int count, char** arguments) {
   using namespace tenon::cli;
+  std::signal(SIGXFSZ, SIG_IGN);  // so that a file past the size limit is an error, and its draft is removed
   try {
     return static_cast<int>(run_program(count, arguments));
   } catch (const std::bad_alloc&) {

@@ -3,6 +3,9 @@
 #include <fmt/format.h>
 
 #include <cstdio>
+#include <set>
+
+#include "progress.hpp"
 
 namespace tenon::cli {
 
@@ -24,7 +27,13 @@ void tell(std::string_view message) {
     text += printable(line) + '\n';
     message.remove_prefix(std::min(line.size() + 1, message.size()));
   }
+  Progress::erase();
   std::fputs(text.c_str(), stderr);
+}
+
+void note(const std::string& message) {
+  static std::set<std::string> told;
+  if (told.insert(message).second) tell("note: " + printable(message));
 }
 
 }  // namespace tenon::cli

@@ -32,4 +32,7 @@ std::string printable(std::string_view text);
 /// Writes a message of one or more lines to standard error.
 void tell(std::string_view message);
 
+/// Tells of something that is no error, unless it has been told already.
+void note(const std::string& message);
+
 }  // namespace tenon::cli

@@ -4,10 +4,10 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 libraries=(
   libfmt-dev libhwy-dev libflatbuffers-dev libprotozero-dev ocl-icd-opencl-dev opencl-clhpp-headers
-  libcli11-dev nlohmann-json3-dev libpng-dev libjpeg-dev libstb-dev libexif-dev libzip-dev
+  libcli11-dev nlohmann-json3-dev libpng-dev libjpeg-dev libstb-dev libexif-dev libzip-dev libsndfile1-dev
 )
 build_packages=(g++ cmake ninja-build pkg-config "${libraries[@]}")
-test_packages=(libgtest-dev pocl-opencl-icd python3-dev python3-venv)
+test_packages=(libgtest-dev pocl-opencl-icd python3-dev python3-venv graphviz chromium)
 
 # Installs those of the given packages that are missing.
 install_packages() {

@@ -52,10 +52,9 @@ def test_a_bad_model_file_gets_one_message(cli_error, save, command, kind):
         (["x.npy", "double.npy"], '"a".*float32.*float64'),
         (["x.npy", "tall.npy"], r'"a".*\[2, 3\].*\[3, 2\]'),
         (["x.npy", "missing.npy"], r"missing\.npy.*No such file"),
-        (["x.npy", "."], "Is a directory"),
         (["x.npy", "empty.png"], r"empty\.png.*empty"),
         (["x.npy", "pointer.png"], r"pointer\.png.*Git LFS"),
-        (["x.npy", "model"], "not a PNG, JPEG, BMP or .npy"),
+        (["x.npy", "model"], "not a PNG, JPEG, BMP, WAV"),
         (["x.npy", "x.npy", "--backends", "tpu"], "tpu"),
     ],
 )
@@ -75,7 +74,12 @@ def test_a_bad_input_gets_one_message(cli_error, save, inputs, pattern):
         ("run m --fast", "--fast"),
         ("run m --threads many", "--threads"),
         ("run m --threads -1", "--threads"),
-        ("run m --top 3", "--labels"),
+        ("run m --top -1", "--top"),
+        ("isnpect m", 'no command "isnpect". Did you mean "inspect"?'),
+        ("run m --thraeds 2", 'no option "--thraeds". Did you mean "--threads"?'),
+        ("plan f --ouput=g", 'Did you mean "--output"?'),
+        ("compare m --against ref,y.npy", "not both"),
+        ("compare m --tolerance -1", "--tolerance"),
         ("run m --output m", ".npz"),
         ("run m --pixel-range 1", "--pixel-range"),
         ("run m --pixel-range 0,nan", "--pixel-range"),
@@ -89,6 +93,17 @@ def test_a_bad_input_gets_one_message(cli_error, save, inputs, pattern):
 )
 def test_wrong_usage_exits_with_2(cli_error, arguments, words):
     assert words in cli_error(*arguments.split(), status=2)
+
+
+def test_a_mistyped_name_suggests_the_nearest(cli_error, save):
+    model = save("model", tiny_models.onnx_model([], {"image": X.shape}, {"image": X.shape}))
+    assert 'Did you mean "image"?' in cli_error("run", model, f"imgae={save('x.npy', X)}")
+    assert 'Did you mean "image"?' in cli_error("inspect", model, "--shape", "Image=2,3")
+    assert 'Did you mean "ref"?' in cli_error("compare", model, "--against", "rfe")
+
+
+def test_does_not_write_over_the_model(cli_error, save):
+    assert "is the model" in cli_error("inspect", save("model", tiny_models.SAMPLE), "--html", "./model", status=2)
 
 
 def test_help_and_version(cli):
@@ -124,19 +139,29 @@ def test_bench_reports_its_times(cli, fashion):
     assert min(report["load_ms"], report["first_run_ms"]) > 0
     assert 0 < report["min_ms"] <= report["median_ms"]
     text = cli("bench", model, fashion / "sneaker.png", "--seconds", 0.01).stdout
-    assert [line.split()[0] for line in text.splitlines()] == ["load", "first", "median", "min"]
+    assert [line.split()[0] for line in text.splitlines()] == [
+        "load",
+        "first",
+        "min",
+        "median",
+        "p90",
+        "p99",
+        "max",
+        "peak",
+    ]
 
 
 def test_bench_needs_a_file_for_a_free_size_other_than_the_batch(cli, cli_error, save):
     cli("bench", save("batch", tiny_models.identity([None, 3])), "--runs", 1)
-    assert "give a picture or .npy" in cli_error("bench", save("free", tiny_models.identity([2, None])))
+    assert "give a file for each input" in cli_error("bench", save("free", tiny_models.identity([2, None])))
+    cli("bench", "free", "--shape", "2,5", "--runs", 1)
     cli("bench", "free", save("x.npy", X), "--runs", 1)
 
 
 def test_backends_lists_them(cli, cli_error):
     listed = json.loads(cli("backends", "--json").stdout)["backends"]
     assert {"ref", "cpu"} <= {backend["id"] for backend in listed if backend["available"]}
-    assert re.fullmatch(r"ref +available .*\n", cli("backends", "--backends", "ref").stdout)
+    assert re.fullmatch(r"ref +available .*\n", cli("backends", "--backends", "CpuRef").stdout)
     assert "tpu" in cli_error("backends", "--backends", "tpu")
 
 

@@ -28,6 +28,24 @@ def test_reports_ports_placement_edges_and_memory(inspect):
     assert report["bytes_copied"] == 0
 
 
+def test_details_give_the_graph_the_work_and_the_arena(inspect):
+    report = inspect(powers([8, 8]), "--backends", "ref")
+    first, second, last = report["partitions"][0]["details"]
+    assert report["macs"] == 3 * first["macs"] == 3 * 8**3
+    assert second["inputs"] == 2 * first["outputs"]
+    assert report["tensors"][last["outputs"][0]]["output"] == "y"
+    assert sorted((each["offset"], each["size"]) for each in report["pools"][0]["buffers"]) == [(0, 256), (256, 256)]
+
+
+def test_gives_the_reason_for_each_refusal(cli, inspect):
+    model = tiny_models.onnx_model([helper.make_node("Erf", ["x"], ["y"], name="rare")], {"x": [4]}, {"y": [4]})
+    (refusal,) = inspect(model, "--backends", "sample,cpu")["partitions"][0]["details"][0]["refusals"]
+    assert (
+        f'not on sample: erf "rare": {refusal["reason"]}' in cli("inspect", "model", "--backends", "sample,cpu").stdout
+    )
+    assert inspect(model, "--backends", "cpu,sample")["partitions"][0]["details"][0]["refusals"] == []
+
+
 def test_shows_the_same_as_text(cli, save):
     text = cli("inspect", save("model", powers([None, 8, 8])), "--backends", "ref").stdout
     assert "x: float32 [?, 8, 8], here [1, 8, 8]" in text
@@ -58,7 +76,7 @@ def test_free_dimensions(inspect, options, batch):
     [
         ([], 1, '--shape "b=D,D"'),
         (["2,3"], 1, "name one of these"),
-        (["c=2,3"], 1, "name one of these"),
+        (["c=2,3"], 1, 'no input "c"'),
         (["a=2,3", "a=2,3"], 1, "given twice"),
         (["a=2,3", "b=4,3"], 1, "[4, 3]"),
         (["a=2x3"], 2, "whole numbers"),
@@ -70,7 +88,7 @@ def test_wrong_shapes(cli_error, save, shapes, status, message):
     assert message in cli_error("inspect", model, *[f"--shape={shape}" for shape in shapes], status=status)
 
 
-def test_shows_every_stage_that_given_inputs_take(cli, cli_error, save, inspect):
+def test_shows_every_stage_that_given_inputs_take(cli, save, inspect):
     x = save("x.npy", np.array([4, 0, 7]))
     assert "run" not in inspect(tiny_models.nonzero())
     run = inspect(tiny_models.nonzero(), x)["run"]
@@ -79,7 +97,6 @@ def test_shows_every_stage_that_given_inputs_take(cli, cli_error, save, inspect)
     assert "neg" in operators[-1]
     assert run["arena_bytes"] == max(stage["arena_bytes"] for stage in run["stages"])
     assert "stage 1" in cli("inspect", "model", x).stdout
-    cli_error("inspect", "model", x, "--shape", "3", status=2)
 
 
 def test_names_the_nodes_that_cpu_runs_in_refs_loops(cli, inspect):

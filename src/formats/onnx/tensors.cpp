@@ -8,6 +8,7 @@
 
 #include "core/halves.hpp"
 #include "formats/common/error_codes.hpp"
+#include "tenon/formats/onnx_tensor.hpp"
 
 namespace tenon::onnx {
 namespace {
@@ -138,3 +139,18 @@ Binding add_constant(Builder& builder, const SparseMessage& sparse, formats::Sur
 }
 
 }  // namespace tenon::onnx
+
+namespace tenon {
+
+OnnxTensor read_onnx_tensor(std::span<const std::byte> content) {
+  const onnx::TensorMessage message =
+      onnx::parse_tensor({reinterpret_cast<const char*>(content.data()), content.size()});
+  if (message.is_segment || message.is_external) {
+    fail(ErrorCode::unsupported, "the tensor is stored in segments or in another file; save it whole");
+  }
+  const TensorInfo info{onnx::data_type(message.element_type), message.shape};
+  formats::Surroundings none;
+  return {std::string(message.name), Tensor(info, onnx::stored_elements(message, info, none).bytes())};
+}
+
+}  // namespace tenon

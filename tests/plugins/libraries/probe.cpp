@@ -88,6 +88,8 @@ class ProbeProgram final : public Program {
  public:
   ProbeProgram(const Graph& partition, MemoryGroup& memory, float factor)
       : steps_(partition, memory.factory()), factor_(factor) {
+    // A fault that shows only while the tensor between two nodes is nobody's output.
+    if (has_fault("fuses") && partition.nodes.size() > partition.outputs.size()) factor *= 2;
     for (const Node& node : partition.nodes) {
       steps_.add_step(node.inputs, node.outputs,
                       node.as<op::Custom>() ? where(partition.constant(node.inputs[1]))
@@ -100,7 +102,9 @@ class ProbeProgram final : public Program {
     return std::make_unique<ProbeExecutor>(steps_.instantiate());
   }
 
-  std::vector<StepDescription> steps() const override { return {{"all steps", {0}}}; }
+  std::vector<StepDescription> steps() const override {
+    return {{"all steps", has_fault("fuses") ? std::vector<size_t>{0, 1} : std::vector<size_t>{0}}};
+  }
 
   std::optional<PackedConstants> save() const override {
     const float factor = has_fault("saves_wrongly") ? 0 : factor_;

@@ -16,8 +16,7 @@ Memory create_buffer(const Device& device, cl_mem_flags flags, size_t bytes, con
   if (bytes > device.abilities().allocation_bytes) {
     fail(ErrorCode::out_of_memory,
          "cannot allocate {} bytes on {}, whose largest buffer has {}; a tensor or a whole arena must fit in one, so "
-         "try "
-         "smaller inputs or another backend",
+         "try smaller inputs or another backend",
          bytes, device.name(), device.abilities().allocation_bytes);
   }
   cl_int status = CL_SUCCESS;

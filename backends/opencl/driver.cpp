@@ -66,6 +66,9 @@ std::string_view status_name(cl_int status) {
 
 void check(cl_int status, std::string_view call, std::string_view detail) {
   if (status == CL_SUCCESS) return;
+  if (status == CL_MEM_OBJECT_ALLOCATION_FAILURE && detail.empty()) {
+    detail = "the device is out of memory; release other models, or try smaller inputs or another backend";
+  }
   const bool exhausted = status == CL_MEM_OBJECT_ALLOCATION_FAILURE || status == CL_OUT_OF_HOST_MEMORY;
   fail(exhausted ? ErrorCode::out_of_memory : ErrorCode::backend, "OpenCL's {} failed with {} ({}){}{}", call,
        status_name(status), status, detail.empty() ? "" : ":\n", detail);

@@ -3,6 +3,9 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <array>
+#include <chrono>
+#include <future>
 
 #include "support/errors.hpp"
 #include "support/networks.hpp"
@@ -166,6 +169,48 @@ TEST(DeviceImport, PassesTensorsBetweenModels) {
   EXPECT_EQ(
       run_twice(load(chain({4}, {UnaryFunction::neg})), zeros(first.factory("opencl")), zeros(first.factory("opencl"))),
       32);
+}
+
+TEST(Upload, OverlapsAnAsynchronousRun) {
+  const Model model = load_on("stalled");
+  const auto factory = model.factory("opencl");
+  cl_platform_id platform = nullptr;
+  ASSERT_EQ(clGetPlatformIDs(1, &platform, nullptr), CL_SUCCESS);
+  const auto take_gate =
+      reinterpret_cast<cl_event (*)()>(clGetExtensionFunctionAddressForPlatform(platform, "takeGate"));
+  const std::array frames = {filled(factory, {4}, Floats(4, 1)), zeros(factory)};
+  const TensorHandle y = zeros(factory);
+  Session session = model.session();
+  session.bind_output(0, y);
+  for (int frame = 1; frame <= 3; ++frame) {
+    session.bind_input(0, frames[(frame - 1) % 2]);
+    std::future<void> running = session.run_async();
+    const auto has_ended = [&] { return running.wait_for(std::chrono::milliseconds(1)) == std::future_status::ready; };
+    cl_event gate = nullptr;
+    while (gate == nullptr && !has_ended()) gate = take_gate();
+    ASSERT_NE(gate, nullptr);
+
+    const Floats next(4, static_cast<float>(frame + 1));
+    frames[frame % 2].copy_from(std::as_bytes(std::span(next)));
+    EXPECT_EQ(contents(frames[frame % 2]), next);
+    EXPECT_FALSE(has_ended());
+    clSetUserEventStatus(gate, CL_COMPLETE);
+    clReleaseEvent(gate);
+    running.get();
+    EXPECT_EQ(contents(y), Floats(4, static_cast<float>(-frame)));
+  }
+}
+
+TEST(Device, ThatIsAbsentIsAnError) {
+  EXPECT_TRUE(fails_with("no OpenCL driver has a device", [] { load_on("absent"); }));
+}
+
+TEST(Device, ThatIsFullIsAnErrorUntilThereIsRoom) {
+  const Model model = load_on("full");
+  const auto run = [&] { run_twice(model, zeros(host_factory()), zeros(host_factory())); };
+  EXPECT_TRUE(fails_with("the device is out of memory", run));
+  setenv("TENON_MOCK_DEVICE", "", 1);
+  run();
 }
 
 }  // namespace

@@ -7,12 +7,16 @@
 //   refusing  offers khr, and fails each import
 //   caching   keeps a copy of every CL_MEM_USE_HOST_PTR buffer
 //   discrete  does not share the host's memory
+//   absent    is not there
+//   full      has no memory left, which shows only at a launch, as on drivers that allocate late
+//   stalled   holds each launch behind a user event, which the extension function "takeGate" gives away
 #define CL_TARGET_OPENCL_VERSION 300
 #define CL_USE_DEPRECATED_OPENCL_1_2_APIS
 #include <CL/cl_layer.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cstdlib>
 #include <cstring>
 #include <map>
@@ -32,6 +36,7 @@ struct Import {
 const cl_icd_dispatch* driver = nullptr;
 cl_icd_dispatch mocked = {};
 std::map<cl_mem, Import> imports;
+std::atomic<cl_event> gate = nullptr;
 
 bool is(std::string_view device) {
   const char* chosen = std::getenv("TENON_MOCK_DEVICE");
@@ -117,10 +122,13 @@ cl_mem import_arm(cl_context context, cl_mem_flags flags, const cl_import_proper
   return import(context, flags, *static_cast<int*>(memory), size, false, status);
 }
 
+cl_event take_gate() { return gate.exchange(nullptr); }
+
 void* extension_function(cl_platform_id platform, const char* name) {
   const std::map<std::string_view, void*> functions = {
       {"clEnqueueAcquireExternalMemObjectsKHR", reinterpret_cast<void*>(hand_over<true>)},
       {"clEnqueueReleaseExternalMemObjectsKHR", reinterpret_cast<void*>(hand_over<false>)},
+      {"takeGate", reinterpret_cast<void*>(take_gate)},
       {"clImportMemoryARM", reinterpret_cast<void*>(import_arm)}};
   return functions.contains(name) ? functions.at(name)
                                   : driver->clGetExtensionFunctionAddressForPlatform(platform, name);
@@ -131,6 +139,23 @@ cl_mem create_buffer(cl_context context, cl_mem_flags flags, size_t size, void* 
   cl_mem buffer = driver->clCreateBuffer(context, flags, size, host, status);
   imports.erase(buffer);  // an earlier one may have had this address
   return buffer;
+}
+
+cl_int device_ids(cl_platform_id platform, cl_device_type type, cl_uint room, cl_device_id* devices, cl_uint* count) {
+  return is("absent") ? CL_DEVICE_NOT_FOUND : driver->clGetDeviceIDs(platform, type, room, devices, count);
+}
+
+template <class... Arguments>
+cl_int launch(cl_command_queue queue, Arguments... arguments) {
+  if (is("full")) return CL_MEM_OBJECT_ALLOCATION_FAILURE;
+  if (!is("stalled")) return driver->clEnqueueNDRangeKernel(queue, arguments...);
+  cl_context context = nullptr;
+  driver->clGetCommandQueueInfo(queue, CL_QUEUE_CONTEXT, sizeof(cl_context), static_cast<void*>(&context), nullptr);
+  cl_event closed = driver->clCreateUserEvent(context, nullptr);
+  driver->clEnqueueBarrierWithWaitList(queue, 1, &closed, nullptr);
+  const cl_int status = driver->clEnqueueNDRangeKernel(queue, arguments...);
+  gate = closed;
+  return status;
 }
 
 // The Arm text forbids these on imported buffers, and the Khronos one unless they are acquired.
@@ -150,14 +175,16 @@ void* map_buffer(cl_command_queue queue, cl_mem buffer, cl_bool blocking, cl_map
 }  // namespace
 
 // NOLINTBEGIN(readability-identifier-naming): the loader's names
-cl_int clGetLayerInfo(cl_layer_info name, size_t room, void* result, size_t* size) {
+[[gnu::visibility("default")]] cl_int clGetLayerInfo(cl_layer_info name, size_t room, void* result, size_t* size) {
   const cl_layer_api_version version = CL_LAYER_API_VERSION_100;
   return name == CL_LAYER_API_VERSION ? answer(&version, sizeof(version), room, result, size) : CL_INVALID_VALUE;
 }
 
-cl_int clInitLayer(cl_uint /*entries*/, const cl_icd_dispatch* target, cl_uint* own_entries,
-                   const cl_icd_dispatch** own) {
+[[gnu::visibility("default")]] cl_int clInitLayer(cl_uint /*entries*/, const cl_icd_dispatch* target,
+                                                  cl_uint* own_entries, const cl_icd_dispatch** own) {
   driver = target;
+  mocked.clGetDeviceIDs = device_ids;
+  mocked.clEnqueueNDRangeKernel = launch;
   mocked.clGetDeviceInfo = device_info;
   mocked.clGetExtensionFunctionAddressForPlatform = extension_function;
   mocked.clCreateBuffer = create_buffer;

@@ -83,13 +83,15 @@ class Case:
         return root / f"{self.network}_{self.precision}_{self.batch}"
 
 
-def run_tenon(case: Case, root: Path, args: argparse.Namespace) -> dict[str, float]:
+def run_tenon(case: Case, root: Path, args: argparse.Namespace) -> tuple[str, dict[str, float]]:
+    """The device's name, and the times."""
     folder = case.folder(root)
     options = [f"precision={case.precision}", f"cache={root / 'cache'}", *args.option]
     command = [args.runner.absolute(), folder / "model.onnx", folder, str(case.batch), *options]
     text = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
     (folder / "steps.tsv").write_text(text)
-    return {name: float(value) for name, value in (line.split("\t") for line in text.splitlines())}
+    device, *lines = text.splitlines()
+    return device, {name: float(value) for name, value in (line.split("\t") for line in lines)}
 
 
 def export(case: Case, root: Path) -> np.ndarray:
@@ -164,9 +166,9 @@ def compete(case: Case, root: Path, args: argparse.Namespace, referee: Connectio
     peers = {name: median_microseconds(capture(*variant)) for name, variant in variants.items()}
     if "tune=on" in args.option:
         run_tenon(case, root, args)
-    ours = run_tenon(case, root, args)
+    device, ours = run_tenon(case, root, args)
     actual = np.fromfile(case.folder(root) / "output.bin", np.float32)
-    referee.send((ours, peers, float(np.linalg.norm(actual - expected) / np.linalg.norm(expected))))
+    referee.send((device, ours, peers, float(np.linalg.norm(actual - expected) / np.linalg.norm(expected))))
 
 
 def race(cases: list[Case], root: Path, args: argparse.Namespace) -> bool:
@@ -185,7 +187,7 @@ def race(cases: list[Case], root: Path, args: argparse.Namespace) -> bool:
     all_agree = True
     for case, pipe in zip(cases, pipes, strict=True):
         pipe.send(None)
-        times, peers, error = pipe.recv()
+        device, times, peers, error = pipe.recv()
         all_agree &= error <= TOLERANCES[case.precision]
         listed = "; ".join(f"{name} {value:.0f}" for name, value in peers.items())
         print(
@@ -193,6 +195,7 @@ def race(cases: list[Case], root: Path, args: argparse.Namespace) -> bool:
             f"| {min(peers.values()) / times['run']:.2f} | {error:.1g} | {times['start'] / 1000:.0f} | {listed} |",
             flush=True,
         )
+    print(f"\nTenon ran on {device}.")
     return all_agree
 
 

@@ -112,6 +112,7 @@ Traits traits_of(const Driver& driver) {
       .parameter_bytes = static_cast<int64_t>(query<CL_DEVICE_MAX_PARAMETER_SIZE>(device)),
       .allocation_bytes = query<CL_DEVICE_MAX_MEM_ALLOC_SIZE>(device),
       .exact_division = (query<CL_DEVICE_SINGLE_FP_CONFIG>(device) & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0,
+      .fma = (query<CL_DEVICE_SINGLE_FP_CONFIG>(device) & CL_FP_FMA) != 0,
       .is_cpu = is_of_type(device, CL_DEVICE_TYPE_CPU) && !is_of_type(device, CL_DEVICE_TYPE_GPU),
       .fast_local_memory = query<CL_DEVICE_LOCAL_MEM_TYPE>(device) == CL_LOCAL,
       .ptx = has_matrix_instructions(driver),

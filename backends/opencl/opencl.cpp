@@ -69,7 +69,8 @@ class OpenClBackend final : public Backend {
       const Aliases aliases(graph, device_, {});
       const Inlined nothing;
       const Scene scene{traits_, graph, graph, aliases, nothing};
-      lower({scene, {&node}}).front().make();
+      const size_t arguments = lower({scene, {&node}}).front().make().arguments().size();
+      if (arguments > traits_.most_arguments()) refuse("its {} arguments pass the device's limit on them", arguments);
       return std::nullopt;
     } catch (const Error& error) {
       if (error.code() != ErrorCode::unsupported) throw;
@@ -94,10 +95,10 @@ class OpenClBackend final : public Backend {
       // A Pad writes all of its output, so its input must lie elsewhere.
       const CanStride strides = [](const Node& node, ValueId, std::span<const int64_t>) { return !node.as<op::Pad>(); };
       Schedule schedule{traits, BufferTable(storage, memory.factory(), strides)};
-      const Fusion fusion = fuse(partition, schedule.buffers.aliases());
+      const Fusion fusion = fuse(partition, schedule.buffers.aliases(), traits.most_arguments());
       const Scene scene{traits, partition, storage, schedule.buffers.aliases(), fusion.inlined};
       const std::vector<Wave> waves = best_waves(scene, find_jobs(scene, fusion.blocks));
-      const std::string source = schedule_waves(schedule, scene, waves, *device_, weights_);
+      const std::string source = overrides_.preamble + schedule_waves(schedule, scene, waves, *device_, weights_);
       cl::Program kernels = build(device_->driver(), traits, source, binaries_);
       if (traits.group_size > 1 && !waves.empty() && !fits_groups(device_->driver(), traits, kernels)) continue;
       schedule.buffers.manage(memory);

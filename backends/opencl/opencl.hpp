@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <string>
 
 #include "opencl/generator/waves.hpp"
 #include "tenon/backend/backend.hpp"
@@ -15,6 +16,7 @@ std::unique_ptr<Backend> make_backend(const BackendOptions& options);
 struct Overrides {
   std::function<void(Traits&)> adjust = {};
   std::function<std::vector<Verdict>(std::span<const Job>)> judge = {};
+  std::string preamble = {};  ///< goes before the source, to supply built-in functions that the device lacks
 };
 
 std::unique_ptr<Backend> make_backend(const BackendOptions& options, Overrides overrides);

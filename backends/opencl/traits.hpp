@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 
 namespace tenon::opencl {
@@ -13,6 +14,7 @@ struct Traits {
   int64_t parameter_bytes = 1024;
   uint64_t allocation_bytes = 0;
   bool exact_division = false;  ///< whether float32 division is correctly rounded
+  bool fma = false;             ///< whether the hardware has a fused multiply-add
   bool is_cpu = false;
   bool fast_local_memory = false;  ///< whether it is memory of its own, and not a part of the caches
 
@@ -23,6 +25,9 @@ struct Traits {
   bool halves = false;     ///< cl_khr_fp16
 
   bool fp16 = false;  ///< whether float32 may be stored and multiplied in half precision
+
+  /// Of a kernel. Each takes an offset, and at worst a buffer of its own with another.
+  size_t most_arguments() const { return parameter_bytes / 24; }
 };
 
 }  // namespace tenon::opencl

@@ -47,6 +47,22 @@ TEST(Formulas, OfUnaryFunctionsHoldAloneAndInAnEpilogue) {
   expect_as_on_ref(builder.finish());
 }
 
+TEST(Formulas, OfGeluInHalfPrecisionIsWithinAHalfsRounding) {
+  std::vector<float> xs;
+  for (int step = -640; step <= 640; ++step) xs.push_back(static_cast<float>(step) / 64);
+  const Tensor input({std::ssize(xs), 1}, xs);
+  Builder builder;
+  const ValueId one = builder.constant(Tensor({1, 1}, std::vector<float>{1}));
+  const ValueId x = builder.add(op::MatMul{}, {builder.input("x", input.info()), one});
+  builder.output("y", builder.add(op::MatMul{}, {builder.add(op::Unary{UnaryFunction::gelu}, {x}), one}));
+  const Tensor y =
+      load(builder.finish(), {.backends = {"opencl"}, .options = {{"opencl.precision", "fp16"}}}).run({input})[0];
+  for (size_t index = 0; index < xs.size(); ++index) {
+    const double right = xs[index] * std::erfc(-xs[index] / std::sqrt(2.0)) / 2;
+    EXPECT_NEAR(y.values<float>()[index], right, 5e-7 + 0x1p-11 * std::abs(right)) << xs[index];
+  }
+}
+
 TEST(Formulas, OfBinaryFunctionsHoldForEveryPair) {
   Builder builder;
   const ValueId a = builder.input("a", {DataType::float32, {count, 1}});

@@ -28,7 +28,7 @@ struct Lowered {
   Graph graph;
   Traits traits;
   Aliases aliases{graph, host_factory(), [](const Node&, ValueId, std::span<const int64_t>) { return true; }};
-  Fusion fusion = fuse(graph, aliases);
+  Fusion fusion = fuse(graph, aliases, traits.most_arguments());
   Scene scene{traits, graph, graph, aliases, fusion.inlined};
   std::vector<Job> jobs = find_jobs(scene, fusion.blocks);
   std::vector<Wave> waves = make_waves(scene, jobs, default_verdicts(jobs));
@@ -76,6 +76,35 @@ TEST(Fusion, CopiesNothingForAConcatOrASlice) {
   EXPECT_EQ(lowered.waves.front().routines.size(), 2);
 }
 
+/// Layers whose epilogues each have many operands, which are sums of many inputs themselves.
+Graph many_operands(bool quantized) {
+  Network net(quantized);
+  ValueId x = net.input({1, 4, 4, 8});
+  for (const int64_t groups : {1, 8, 1}) {
+    x = net.conv(x, 8, groups == 1 ? 1 : 3, 1, groups);
+    for (int factor = 0; factor < 8; ++factor) {
+      ValueId sum = net.input({8});
+      for (int term = 0; term < 5; ++term) sum = net.apply(BinaryFunction::sub, sum, net.input({8}));
+      x = net.apply(BinaryFunction::mul, x, sum);
+    }
+  }
+  return net.finish({x}).graph;
+}
+
+TEST(Fusion, KeepsEveryRoutineWithinTheLimitOnParameters) {
+  for (const int64_t bytes : {256, 512, 1024}) {
+    Traits traits = large_gpu;
+    traits.parameter_bytes = bytes;
+    for (const bool quantized : {false, true}) {
+      const Lowered lowered(many_operands(quantized), traits);
+      size_t most = 0;
+      for (const Job& job : lowered.jobs) most = std::max(most, job.choices.front().make().arguments().size());
+      EXPECT_LE(most, traits.most_arguments()) << bytes;
+      EXPECT_GT(most, traits.most_arguments() / 2) << bytes;
+    }
+  }
+}
+
 TEST(HalfStorage, IsForWhatFollowsAProductAndIsNoOutput) {
   Network net;
   const ValueId before = net.apply(UnaryFunction::exp, net.input({1, 2, 2, 4}));
@@ -108,6 +137,22 @@ TEST(Launches, LeaveMostOfAVeryLongProgramUnchained) {
   const Lowered lowered(net.finish({x}).graph);
   EXPECT_EQ(launch_length(large_gpu, lowered.waves), 1);
   EXPECT_EQ(launch_length(large_gpu, std::span(lowered.waves).last(100)), 100);
+}
+
+std::string source_of(const Lowered& lowered) {
+  size_t arguments = 2;
+  for (const Wave& wave : lowered.waves) arguments += wave.argument_count();
+  ProgramSource source(lowered.traits);
+  source.add(lowered.waves, std::vector<size_t>(arguments));
+  return source.text();
+}
+
+// Sums of whole numbers must be exact, and OpenCL puts no bound on its error.
+TEST(Source, NeverCallsMad) {
+  for (const Graph& graph : {inverted_residual(false).graph, transformer(1).graph}) {
+    const std::string source = source_of(Lowered(graph));
+    for (const char* use : {" mad(", "(mad(", " mad)", " mad\n"}) EXPECT_EQ(source.find(use), std::string::npos);
+  }
 }
 
 TEST(Choices, AllFitTheLocalMemory) {

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <limits>
 
 #include "conformance/check.hpp"
 #include "opencl/networks.hpp"
@@ -26,6 +27,7 @@ std::unique_ptr<Backend> backend_by_lot(uint64_t seed, size_t favored, const std
     traits.compute_units = std::max<int64_t>(traits.compute_units, 8);
     if (!traits.is_cpu) return;
     traits.group_size = 32;
+    traits.fma = favored != 2;
     traits.fast_local_memory = true;
     traits.halves = favored == 3;  // without the extension, only the multiplication itself is in float32
   };
@@ -87,6 +89,61 @@ TEST(Kernels, RunASqueezeAndExciteGateAsOne) {
   expect_right(squeeze_and_excite(false), 3, "squeeze + excite");
   expect_right(squeeze_and_excite(true), 3, "squeeze + excite");
   expect_right(squeeze_and_excite(false), 2, "excite", "fp16");
+}
+
+TEST(Kernels, RunRepeatedLayers) {
+  for (const std::string precision : {"fp32", "fp16"}) {
+    const std::unique_ptr<Backend> backend = make_backend({.own = {{"precision", precision}, {"cache", "off"}}});
+    EXPECT_EQ(fault_of(*backend, transformer(3), precision == "fp32" ? single : half), "") << precision;
+  }
+}
+
+/// With a NaN among the second head's keys, a query that is masked whole, and one whose first keys are.
+Case masked_attention(const op::Attention& attention, int64_t queries, int64_t keys, int64_t depth, int64_t columns) {
+  Network net;
+  const std::vector<ValueId> operands = {net.input({3, queries, depth}), net.input({3, keys, depth}),
+                                         net.input({keys, columns}), net.input({queries, keys})};
+  Case test = net.finish({net.compute(attention, operands)});
+  test.inputs[1].values<float>()[keys * depth] = NAN;
+  const std::span<float> mask = test.inputs[3].values<float>();
+  for (size_t index = 0; index < mask.size(); index += 2) mask[index] = 0;
+  std::ranges::fill(mask.first(2 * keys - 1), -INFINITY);
+  std::ranges::fill(mask.last(keys), std::numeric_limits<float>::lowest());
+  return test;
+}
+
+TEST(Kernels, AttendInHalfPrecision) {
+  expect_right(masked_attention({0.2F}, 32, 64, 32, 32), 1, "attention", "fp16");
+  expect_right(masked_attention({0.2F, true, true}, 19, 77, 40, 8), 1, "attention", "fp16");
+  expect_right(masked_attention({0.1F, false, true}, 3, 9, 8, 72), 1, "attention", "fp16");
+}
+
+/// Each extension's function and macro, written from its specification. `error` is added to every result.
+std::string supplied_dot_product(bool is_arms, int error) {
+  const std::string arms = R"(
+    #define cl_arm_integer_dot_product_int8 1
+    #define arm_dot(a, b) (ERROR + (int)(a).x * (b).x + (int)(a).y * (b).y + (int)(a).z * (b).z + (int)(a).w * (b).w)
+  )";
+  const std::string khronos = R"(
+    #define __opencl_c_integer_dot_product_input_4x8bit_packed 1
+    #define BYTES(a, b, shift) ((int)(char)((a) >> shift) * (char)((b) >> shift))
+    #define dot_4x8packed_ss_int(a, b) (ERROR + BYTES(a, b, 0) + BYTES(a, b, 8) + BYTES(a, b, 16) + BYTES(a, b, 24))
+  )";
+  return "#define ERROR " + std::to_string(error) + (is_arms ? arms : khronos);
+}
+
+TEST(DotProducts, OfEachExtensionAgreeWithRef) {
+  Network net(true);
+  const Case test = net.finish({net.conv(net.input({1, 5, 6, 20}), 10, 3)});
+  for (const bool is_arms : {false, true}) {
+    const auto adjust = [=](Traits& traits) { (is_arms ? traits.arm_dot : traits.khr_dot) = true; };
+    const auto agrees = [&](int error) {
+      const BackendOptions options{.own = {{"extensions", "off"}, {"cache", "off"}}};
+      return fault_of(*make_backend(options, {adjust, {}, supplied_dot_product(is_arms, error)}), test, {}).empty();
+    };
+    EXPECT_TRUE(agrees(0)) << is_arms;
+    EXPECT_FALSE(agrees(100)) << "the extension's function was not called";
+  }
 }
 
 struct Generated {

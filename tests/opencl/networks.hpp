@@ -78,4 +78,17 @@ inline conformance::Case squeeze_and_excite(bool quantized) {
   return net.finish({net.conv(net.apply(BinaryFunction::mul, x, gate), 8)});
 }
 
+/// Layers of attention and a feed-forward block, on a picture of one row.
+inline conformance::Case transformer(int layers, int64_t tokens = 20, int64_t channels = 16) {
+  Network net;
+  ValueId x = net.input({1, 1, tokens, channels});
+  for (int layer = 0; layer < layers; ++layer) {
+    const ValueId mixed =
+        net.compute(op::Attention{0.25F}, {net.conv(x, channels), net.conv(x, channels), net.conv(x, channels)});
+    const ValueId hidden = net.apply(UnaryFunction::gelu, net.conv(mixed, 2 * channels));
+    x = net.compute(op::Norm{{3}}, {net.apply(BinaryFunction::add, net.conv(hidden, channels), x)});
+  }
+  return net.finish({x});
+}
+
 }  // namespace tenon::opencl

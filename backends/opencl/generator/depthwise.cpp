@@ -61,7 +61,7 @@ void add_depthwise(Routine& routine, const Task& task, const Region& region, int
   routine.define("FIRST_CHANNEL", region.first_channel);
   routine.define("ROW_UNROLLING", windows.taps() <= most_unrolled_taps ? "UNROLLED" : "ROLLED");
   routine.define("COLUMN_UNROLLING", windows.width.taps <= most_unrolled_taps ? "UNROLLED" : "ROLLED");
-  routine.define("MULTIPLY_ADD", is_float(product.sums) ? "mad" : "INTEGER_MAD");
+  routine.define("ADD_TAP", is_float(product.sums) ? "MULTIPLY_ADD" : "PLAIN_MULTIPLY_ADD");
   routine.define("X_ZERO", task.input().quantization.zero_point());
   if (region.input) {
     define_reader(routine, "READ_X", *region.input, product.sums, width);

@@ -169,6 +169,8 @@ std::string quantized_unary(const Task& task, const op::Unary& unary, Routine& r
 std::string unary_formula(const Task& task, const op::Unary& unary, Routine& routine) {
   const DataType type = task.input().type;
   if (task.input().quantization) return quantized_unary(task, unary, routine);
+  const bool is_narrow = task.scene.storage.info(task.node().output()).type == DataType::float16;
+  if (is_narrow && unary.function == UnaryFunction::gelu) return "quick_gelu(a)";
   return fill_in(task, is_float(type) ? float_pattern(unary.function) : integer_pattern(unary.function),
                  element_literal(unary.alpha, type), element_literal(unary.beta, type));
 }

@@ -7,7 +7,7 @@
 namespace tenon::opencl {
 namespace {
 
-// These bound the size of a routine's source, and the number of its arguments.
+// These bound the size of a routine's source.
 constexpr size_t longest_epilogue = 8;
 constexpr int most_terms = 12;
 constexpr int most_terms_in_product = 5;
@@ -37,17 +37,33 @@ Effort effort_of(const Graph& graph, const Node& node) {
   return is_elementwise(node) ? Effort::arithmetic : Effort::scattered_loads;
 }
 
+/// The most tables and fault words that the node adds to a routine's arguments.
+size_t most_tables(const Graph& graph, const Node& node) {
+  if (node.inputs.empty()) return 0;
+  const TensorInfo& input = graph.info(node.inputs[0]);
+  if (is_any<op::Pad, op::GatherNd>(node.op)) return input.shape.size();
+  if (node.as<op::Resize>()) return 3 * input.shape.size();  // two neighbours and a weight
+  if (is_product(node)) return graph.info(node.inputs[1]).quantization ? 2 : 0;
+  if (is_elementwise(node)) return is_float(input.type) ? 0 : 1;
+  return is_window(node) || node.as<op::Transpose>() ? 0 : 1;
+}
+
 class Fuser {
  public:
-  Fuser(const Graph& graph, const Aliases& aliases)
+  Fuser(const Graph& graph, const Aliases& aliases, size_t most_arguments)
       : graph_(graph),
         aliases_(aliases),
+        most_arguments_(most_arguments),
         readers_(graph.values.size()),
         costs_(graph.values.size()),
         heads_(graph.nodes.size()),
-        is_in_epilogue_(graph.nodes.size()) {
+        is_in_epilogue_(graph.nodes.size()),
+        routines_(graph.nodes.size()),
+        arguments_(graph.nodes.size()) {
     for (size_t node = 0; node < graph.nodes.size(); ++node) {
       for (const ValueId input : graph.nodes[node].inputs) readers_[input].insert(node);
+      routines_[node] = node;
+      arguments_[node] = graph.nodes[node].inputs.size() + most_tables(graph, graph.nodes[node]) + 1;
     }
     for (const Port& output : graph.outputs) readers_[output.value].insert(caller());
   }
@@ -71,17 +87,23 @@ class Fuser {
   int64_t count(ValueId value) const { return graph_.info(value).element_count(); }
   bool is_stored(ValueId value) const { return !fusion_.inlined.contains(value); }
 
+  /// What a routine's arguments grow by when it takes in this node's, since the value between them is not stored.
+  size_t added_arguments(size_t node) const { return arguments_[node] - 2; }
+
   /// An epilogue may branch, as x * sigmoid(x) does. It can end wherever only its latest value has readers left.
   void take_epilogue(size_t head) {
     const ValueId start = graph_.nodes[head].output();
     std::set<size_t> waiting = readers_[start];
     std::vector<size_t> taken;
     size_t length = 0;
+    size_t arguments = arguments_[head];
     while (!waiting.empty() && taken.size() < longest_epilogue) {
       const size_t next = waiting.extract(waiting.begin()).value();
       if (next == caller() || is_in_epilogue_[next]) break;
       const Node& node = graph_.nodes[next];
       if (!(is_elementwise(node) || is_view(node.op)) || count(node.output()) != count(start)) break;
+      arguments += added_arguments(next);
+      if (arguments > most_arguments_) break;
       taken.push_back(next);
       if (waiting.empty()) length = taken.size();
       waiting.insert(readers_[node.output()].begin(), readers_[node.output()].end());
@@ -89,6 +111,8 @@ class Fuser {
     taken.resize(length);
     for (const size_t node : taken) {
       is_in_epilogue_[node] = true;
+      routines_[node] = head;
+      arguments_[head] += added_arguments(node);
       if (node != taken.back()) fusion_.inlined.emplace(graph_.nodes[node].output(), &graph_.nodes[node]);
     }
     // The block runs in the place of its last node, where all that it reads has been made.
@@ -110,7 +134,14 @@ class Fuser {
     return cost.terms <= most_terms && (!rereads || cost.effort < Effort::function);
   }
 
-  bool inlines(const Node& node) {
+  /// A Concat has a routine for each part, which has the arguments of that part alone.
+  bool has_room(size_t reader, size_t added) const {
+    return added == 0 || graph_.nodes[reader].as<op::Concat>() ||
+           arguments_[routines_[reader]] + added <= most_arguments_;
+  }
+
+  bool inlines(size_t index) {
+    const Node& node = graph_.nodes[index];
     const ValueId value = node.output();
     Cost cost{.effort = effort_of(graph_, node)};
     for (const ValueId input : node.inputs) {
@@ -119,18 +150,20 @@ class Fuser {
     }
     const std::set<size_t>& readers = readers_[value];
     const auto takes_it = [&](size_t reader) {
-      return reader != caller() && accepts(graph_.nodes[reader], value, cost);
+      return reader != caller() && accepts(graph_.nodes[reader], value, cost) &&
+             has_room(reader, added_arguments(index));
     };
     if (!std::ranges::all_of(readers, takes_it)) return false;
     if (readers.size() > 1 && !(is_window(node) && is_stored(node.inputs[0]))) return false;
     costs_[value] = cost;
+    for (const size_t reader : readers) arguments_[routines_[reader]] += added_arguments(index);
     return true;
   }
 
   void place(size_t index) {
     const Node& node = graph_.nodes[index];
     if (const Node* head = heads_[index]) {
-      fusion_.blocks.push_back({head, head == &node ? nullptr : &node});
+      fusion_.blocks.push_back({head, head == &node ? nullptr : &node, 0, arguments_[routines_[index]]});
     } else if (node.as<op::Concat>()) {
       for (size_t part = 0; part < node.inputs.size(); ++part) {
         const ValueId input = node.inputs[part];
@@ -140,7 +173,7 @@ class Fuser {
     } else if (is_in_epilogue_[index] || !is_expression(node) ||
                (aliases_.is_alias(node) && is_stored(node.inputs[0]))) {
       return;
-    } else if (inlines(node)) {
+    } else if (inlines(index)) {
       fusion_.inlined.emplace(node.output(), &node);
     } else {
       fusion_.blocks.push_back({&node});
@@ -149,10 +182,13 @@ class Fuser {
 
   const Graph& graph_;
   const Aliases& aliases_;
+  size_t most_arguments_;
   std::vector<std::set<size_t>> readers_;
   std::vector<Cost> costs_;
   std::vector<const Node*> heads_;  // for the last node of each block that has a kernel of its own
   std::vector<bool> is_in_epilogue_;
+  std::vector<size_t> routines_;   // for each node, the head of the epilogue that it is in, or else itself
+  std::vector<size_t> arguments_;  // for each such node, a bound on those of its routine
   Fusion fusion_;
 };
 
@@ -168,7 +204,9 @@ bool is_expression(const Node& node) {
              node.op);
 }
 
-Fusion fuse(const Graph& graph, const Aliases& aliases) { return Fuser(graph, aliases).run(); }
+Fusion fuse(const Graph& graph, const Aliases& aliases, size_t most_arguments) {
+  return Fuser(graph, aliases, most_arguments).run();
+}
 
 Graph with_half_storage(const Graph& graph) {
   std::vector<ValueId> leaders(graph.values.size());  // of the sets of values that may share bytes

@@ -17,8 +17,9 @@ struct Fusion {
   Inlined inlined;
 };
 
-/// Takes elementwise nodes into the epilogues of the nodes before them, and other expressions into their readers.
-Fusion fuse(const Graph& graph, const Aliases& aliases);
+/// Takes elementwise nodes into the epilogues of the nodes before them, and other expressions into their readers, as
+/// long as no routine then has more than `most_arguments`.
+Fusion fuse(const Graph& graph, const Aliases& aliases, size_t most_arguments);
 
 /// `graph` with float16 in place of float32 for each value that follows from a product, unless it shares bytes with one
 /// that does not, or with an output. Masks and the like, which come from the inputs alone, keep their range.

@@ -85,9 +85,9 @@ ProgramSource::ProgramSource(const Traits& traits)
     : traits_(traits),
       text_(fmt::format(
           "#define GROUP_SIZE {}\n#define USES_PTX {:d}\n#define USES_SUBGROUPS {:d}\n#define USES_KHR_DOT {:d}\n"
-          "#define USES_ARM_DOT {:d}\n#define USES_HALVES {:d}\n{}{}{}{}",
+          "#define USES_ARM_DOT {:d}\n#define USES_HALVES {:d}\n#define USES_FMA {:d}\n{}{}{}{}",
           traits.group_size, traits.ptx, traits.subgroups, traits.khr_dot, traits.arm_dot, traits.halves && traits.fp16,
-          sources::traits, sources::prelude, sources::arithmetic, sources::chain)) {}
+          traits.fma, sources::traits, sources::prelude, sources::arithmetic, sources::chain)) {}
 
 const std::string& ProgramSource::name_of(const Routine& routine) {
   const auto [entry, is_new] = routines_.try_emplace(routine.source(), fmt::format("routine{}_", routines_.size()));

@@ -25,6 +25,7 @@ struct Block {
   const Node* node = nullptr;
   const Node* last = nullptr;  ///< null if there is no such epilogue
   size_t part = 0;             ///< of a Concat, the input that this block copies
+  size_t arguments = 0;        ///< of a node that is no expression, a bound on those of its routine
 
   ValueId result() const { return (last ? last : node)->output(); }
 };

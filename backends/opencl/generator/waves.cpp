@@ -15,9 +15,6 @@ constexpr size_t longest_chain = 128;  // compilers take more than linear time o
 constexpr size_t most_chained_waves = 192;
 constexpr int64_t most_turns_of_small_wave = 4;
 
-/// An argument takes an offset, and at worst a buffer of its own with another.
-size_t most_arguments(const Traits& traits) { return traits.parameter_bytes / 24; }
-
 /// A larger wave gains nothing from sharing a launch, and may lose by the registers that others need.
 bool is_small(const Traits& traits, int64_t groups) {
   return groups <= most_turns_of_small_wave * traits.compute_units;
@@ -77,9 +74,12 @@ std::vector<Job> find_jobs(const Scene& scene, std::span<const Block> blocks) {
   for (size_t first = 0; first < blocks.size(); ++first) {
     std::vector<Task> tasks{{scene, blocks[first]}};
     jobs.push_back({first, 1, lower(tasks.front())});
+    size_t arguments = blocks[first].arguments;
     for (size_t next = first + 1; next < std::min(blocks.size(), first + most_blocks_together); ++next) {
       const ValueId between = blocks[next - 1].result();
       if (blocks[next].node->inputs[0] != between || uses[between] != 1) break;
+      arguments += blocks[next].arguments - 2;  // what lies between them stays in local memory
+      if (arguments > scene.traits.most_arguments()) break;
       tasks.push_back({scene, blocks[next]});
       if (Choices choices = lower_together(tasks); !choices.empty())
         jobs.push_back({first, tasks.size(), std::move(choices)});
@@ -117,7 +117,7 @@ std::vector<Wave> make_waves(const Scene& scene, std::span<const Job> jobs, std:
                        may_share_wave(scene.traits, waves.back().routines.front()) &&
                        waves.back().routines.size() < most_routines_in_wave &&
                        is_small(scene.traits, waves.back().groups() + routine.groups) &&
-                       waves.back().argument_count() + routine.arguments().size() <= most_arguments(scene.traits) &&
+                       waves.back().argument_count() + routine.arguments().size() <= scene.traits.most_arguments() &&
                        !footprint.conflicts_with(routine);
     if (!joins) {
       waves.emplace_back();
@@ -135,7 +135,7 @@ size_t launch_length(const Traits& traits, std::span<const Wave> waves) {
   size_t arguments = 2;  // the chain's own
   for (; length < std::min(waves.size(), longest_chain); ++length) {
     arguments += waves[length].argument_count();
-    if (!is_small(traits, waves[length].groups()) || arguments > most_arguments(traits)) break;
+    if (!is_small(traits, waves[length].groups()) || arguments > traits.most_arguments()) break;
   }
   return std::max<size_t>(length, 1);
 }

@@ -8,10 +8,9 @@
     sums = multiply_add((type)x.s2, w[2], sums);               \
     return multiply_add((type)x.s3, w[3], sums);               \
   }
-#define INTEGER_MAD(a, b, c) ((a) * (b) + (c))
-MULTIPLY_NUMBERS(float4, multiply_float4, mad)
-MULTIPLY_NUMBERS(int4, multiply_int4, INTEGER_MAD)
-MULTIPLY_NUMBERS(long4, multiply_long4, INTEGER_MAD)
+MULTIPLY_NUMBERS(float4, multiply_float4, MULTIPLY_ADD)
+MULTIPLY_NUMBERS(int4, multiply_int4, PLAIN_MULTIPLY_ADD)
+MULTIPLY_NUMBERS(long4, multiply_long4, PLAIN_MULTIPLY_ADD)
 
 INLINE int4 dot_columns(int4 sums, uint x, uint4 w) {
   return (int4)(dot_bytes(sums.s0, x, w.s0), dot_bytes(sums.s1, x, w.s1), dot_bytes(sums.s2, x, w.s2),
@@ -30,7 +29,7 @@ INLINE int4 multiply_bytes(int4 sums, uint4 x, private const uint4* w) {
 #define HALF_TERMS float4
 #define AS_TERMS(words) from_halves4(as_ushort4(words))
 #endif
-MULTIPLY_NUMBERS(HALF_TERMS, multiply_half_terms, mad)
+MULTIPLY_NUMBERS(HALF_TERMS, multiply_half_terms, MULTIPLY_ADD)
 
 // Only the four terms of a step are summed in half precision.
 INLINE float4 multiply_halves(float4 sums, uint2 x, private const uint2* w) {

@@ -28,7 +28,7 @@ INLINE void OWN(PHASE)(PARAMETERS) {
           const bool exists = (source_y < IN_HEIGHT) & (source_x < IN_WIDTH);
           const uint start = X_START(exists ? X_PIXEL(picture, source_y, source_x) : 0);
           const SUMS loaded = READ_QUAD(WIDTH, SUMS, READ_X, start, channel, ALL_COLUMNS);
-          sums[t] = MULTIPLY_ADD(exists ? loaded - X_ZERO : (SUMS)0, weights, sums[t]);
+          sums[t] = ADD_TAP(exists ? loaded - X_ZERO : (SUMS)0, weights, sums[t]);
         }
       }
     }

@@ -16,7 +16,7 @@ INLINE void OWN(PHASE)(PARAMETERS) {
   NUMBERS squares = 0;
   FOR_EACH_STEP(k) {
     const NUMBERS deviation = READ_X(SOURCE(item, k)) - origin - mean;
-    squares = mad(deviation, deviation, squares);
+    squares = MULTIPLY_ADD(deviation, deviation, squares);
   }
   FOLD_PARTS(NUMBERS, PLUS, squares)
 
@@ -24,7 +24,8 @@ INLINE void OWN(PHASE)(PARAMETERS) {
     const NUMBERS factor = rsqrt(squares * (1.0f / COUNT) + EPSILON);
     FOR_EACH_STEP(k) {
       const uint index = SOURCE(item, k);
-      EMIT(item, k, index, mad((READ_X(index) - origin - mean) * factor, READ_SCALE(index), READ_BIAS(index)));
+      const NUMBERS normalized = (READ_X(index) - origin - mean) * factor;
+      EMIT(item, k, index, MULTIPLY_ADD(normalized, READ_SCALE(index), READ_BIAS(index)));
     }
   }
 }

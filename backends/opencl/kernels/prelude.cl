@@ -26,6 +26,17 @@
 #define GELU(x) (0.5f * (x) * erfc(-M_SQRT1_2_F * (x)) * TAIL_FACTOR(fmax(fmin(x, 0.0f), -20.0f)))
 #define TAIL_FACTOR(x) (1.0f - M_SQRT2_F * (x) * (fma(x, M_SQRT1_2_F, -M_SQRT1_2_F * (x)) + 1.2101617e-8f * (x)))
 
+// For results that are rounded to halves anyway: erfc by formula 7.1.26 of Abramowitz and Stegun, within 2e-7.
+INLINE float quick_gelu(float x) {
+  const float t = reciprocal(MULTIPLY_ADD(fabs(x), 0.3275911f * M_SQRT1_2_F, 1.0f));
+  float series = MULTIPLY_ADD(t, 1.061405429f / 2, -1.453152027f / 2);
+  series = MULTIPLY_ADD(t, series, 1.421413741f / 2);
+  series = MULTIPLY_ADD(t, series, -0.284496736f / 2);
+  series = MULTIPLY_ADD(t, series, 0.254829592f / 2);
+  const float tail = t * series * exp2(x * x * (-M_LOG2E_F / 2));
+  return x * (x < 0.0f ? tail : 1.0f - tail);
+}
+
 #define ROUND_TO(type, x, zero, low, high) \
   (CONVERT(type, rint(fmin(fmax(x, (float)(low - zero)), (float)(high - zero)))) + zero)
 

@@ -3,6 +3,7 @@
 //   this_work_item  its number in the work-group
 //   shuffle_xor     a word of the work-item whose number differs in these bits, which are below SUBGROUP_SIZE
 //   dot_bytes       a sum plus the dot product of two words of four signed bytes
+//   MULTIPLY_ADD    a * b + c for floats, rounded once or twice. `mad` may be as wrong as it likes.
 //   reciprocal      1 / x, within a unit in the last place or two
 
 #define INLINE static inline __attribute__((always_inline))
@@ -43,7 +44,15 @@ INLINE uint shuffle_xor(uint word, uint bits) {
 
 #endif
 
-#if USES_ARM_DOT
+#define PLAIN_MULTIPLY_ADD(a, b, c) ((a) * (b) + (c))
+#if USES_FMA
+#define MULTIPLY_ADD fma
+#else
+#define MULTIPLY_ADD PLAIN_MULTIPLY_ADD
+#endif
+
+// Both specifications have the compiler define a macro if it has the function.
+#if USES_ARM_DOT && defined(cl_arm_integer_dot_product_int8)
 #pragma OPENCL EXTENSION cl_arm_integer_dot_product_int8 : enable
 #endif
 
@@ -51,9 +60,9 @@ INLINE int dot_bytes(int sum, uint a, uint b) {
 #if USES_PTX
   asm("dp4a.s32.s32 %0, %1, %2, %0;" : "+r"(sum) : "r"(a), "r"(b));
   return sum;
-#elif USES_KHR_DOT
+#elif USES_KHR_DOT && defined(__opencl_c_integer_dot_product_input_4x8bit_packed)
   return sum + dot_4x8packed_ss_int(a, b);
-#elif USES_ARM_DOT
+#elif USES_ARM_DOT && defined(cl_arm_integer_dot_product_int8)
   return sum + arm_dot(as_char4(a), as_char4(b));
 #else
   const int4 products = convert_int4(as_char4(a)) * convert_int4(as_char4(b));

@@ -3,6 +3,7 @@ project(Tenon VERSION 0.1.0 LANGUAGES CXX)
 
 option(TENON_OPENCL "Build the OpenCL backend" ON)
 option(TENON_CLI "Build the tenon command" ON)
+option(TENON_LITERT_DELEGATE "Build the LiteRT delegate" ${PROJECT_IS_TOP_LEVEL})
 option(TENON_PYTHON "Build the Python module" OFF)
 option(TENON_TESTS "Build the tests and examples" OFF)
 option(TENON_UNITY "Compile each layer as one file: quicker from clean, slower after an edit" ON)
@@ -93,6 +94,9 @@ endif()
 # Most tests of whole models are written in Python. They run a cross-build through its command.
 if(TENON_PYTHON OR (TENON_TESTS AND NOT CMAKE_CROSSCOMPILING))
   add_subdirectory(python)
+endif()
+if(TENON_LITERT_DELEGATE)
+  add_subdirectory(integrations/litert)
 endif()
 
 if(NOT SKBUILD)

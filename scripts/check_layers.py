@@ -22,8 +22,8 @@ USES = {
     "conformance": ["runtime"],
     "api": ["runtime"],  # the headers directly in include/tenon
 }
-# Each front end may use the public headers, its own files, and the folders listed.
-FRONT_ENDS = {"c_api": [], "cli": [], "python": [], "examples": [], "bench": [], "integrations": ["src/formats/tflite"]}
+# Each front end may use the public headers and its own files.
+FRONT_ENDS = ["c_api", "cli", "python", "examples", "bench", "integrations"]
 
 INCLUDE_FOLDERS = ["include", "src", "backends"]
 SUFFIXES = {".c", ".cpp", ".h", ".hpp", ".inc"}
@@ -48,7 +48,7 @@ def objection(source: Path, header: Path) -> str | None:
     layer, other = layer_of(source), layer_of(header)
     is_public = header.is_relative_to("include")
     if layer in FRONT_ENDS:
-        allowed = is_public or any(map(header.is_relative_to, [layer, *FRONT_ENDS[layer]]))
+        allowed = is_public or header.is_relative_to(layer)
         return None if allowed else "a front end may use only include/tenon"
     if source.is_relative_to("include") and not is_public:
         return "a public header may use only public headers"
@@ -67,7 +67,7 @@ def find_header(root: Path, source: Path, name: str) -> Path | None:
 def violations(root: Path) -> Iterator[str]:
     files = (file for folder in [*INCLUDE_FOLDERS, *FRONT_ENDS] for file in (root / folder).rglob("*"))
     for source in sorted(file.relative_to(root) for file in files if file.suffix in SUFFIXES):
-        if layer_of(source) not in USES | FRONT_ENDS:
+        if layer_of(source) not in [*USES, *FRONT_ENDS]:
             yield f"{source}: it is in no layer; add its folder to the table in {Path(__file__).name}"
             continue
         for number, line in enumerate((root / source).read_text(encoding="utf-8").splitlines(), 1):

@@ -4,6 +4,7 @@ model = tenon.load("mobilenet.tflite")
 scores = model.run(image)
 """
 
+from tenon._litert import litert_delegate_path
 from tenon._model import BackendStatus, InnerTensor, Model, Quantization, TensorSpec, backends, load
 from tenon._native import Arena, Error, ProfileStep, RunStats, Session, __version__
 
@@ -20,5 +21,6 @@ __all__ = [
     "TensorSpec",
     "__version__",
     "backends",
+    "litert_delegate_path",
     "load",
 ]

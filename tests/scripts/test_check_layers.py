@@ -29,8 +29,8 @@ def write(root, name, text=""):
         ("cli/a.cpp", '"core/b.hpp"', "src/core/b.hpp", False),
         ("c_api/a.cpp", '"runtime/b.hpp"', "src/runtime/b.hpp", False),
         ("python/a.cpp", '"../cli/b.hpp"', "cli/b.hpp", False),
-        ("integrations/a.cpp", '"formats/tflite/b.hpp"', "src/formats/tflite/b.hpp", True),
-        ("integrations/a.cpp", '"formats/onnx/b.hpp"', "src/formats/onnx/b.hpp", False),
+        ("integrations/a.cpp", '"formats/tflite/b.hpp"', "src/formats/tflite/b.hpp", False),
+        ("integrations/a.cpp", '"tenon/formats/b.hpp"', "include/tenon/formats/b.hpp", True),
     ],
 )
 def test_judges_an_include(tmp_path, source, include, header, allowed):

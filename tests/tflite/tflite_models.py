@@ -3,6 +3,7 @@
 import warnings
 from dataclasses import dataclass, field, replace
 
+import delegation
 import flatbuffers
 import numpy as np
 from ai_edge_litert import interpreter
@@ -13,6 +14,7 @@ import tenon
 SAME, VALID = schema.Padding.SAME, schema.Padding.VALID
 QUANTIZED = ["uint8", "int8", "int16"]
 TUNED = "BUILTIN_WITHOUT_DEFAULT_DELEGATES"  # The reference kernels lack some operators.
+VARIABLE_OPERATORS = ["CALL_ONCE", "VAR_HANDLE", "READ_VARIABLE", "ASSIGN_VARIABLE"]
 REAL = ["float32", *QUANTIZED]
 
 
@@ -275,6 +277,7 @@ def assert_agree(actual, expected, steps=1, context="", tolerance=2e-5):
 
 def check(*nodes, steps=1, kernels="BUILTIN_REF", tolerance=2e-5):
     """Compares as the model stands, and with every size of its inputs free, so that translation has to wait.
+    The LiteRT delegate must take the whole model, and agree too.
 
     `steps` is the room that quantized outputs get; plain integers must be equal.
     """
@@ -286,12 +289,16 @@ def check(*nodes, steps=1, kernels="BUILTIN_REF", tolerance=2e-5):
         for node in nodes
     )
     subgraph = model.subgraphs[0]
+    delegated = delegation.Delegated(serialize(model))
+    assert delegated.plan == ["DELEGATE"], context
+    results = {"delegate": delegation.run(delegated, feeds)}
     for backend, free in ("ref", False), ("cpu", False), ("ref", True):
         for index in subgraph.inputs if free else []:
             subgraph.tensors[index].shapeSignature = [-1] * len(subgraph.tensors[index].shape)
-        actual = run_tenon(load(model, backend), feeds)
+        results[f"{backend}, {free=}"] = run_tenon(load(model, backend), feeds)
+    for way, actual in results.items():
         for tensor, ours, theirs in zip(nodes[-1].outputs, actual, expected, strict=True):
-            assert_agree(ours, theirs, steps if tensor.scale else 0, f"{context}, {backend}, {free=}", tolerance)
+            assert_agree(ours, theirs, steps if tensor.scale else 0, f"{context}, {way}", tolerance)
     return expected
 
 
@@ -306,7 +313,23 @@ def check_runs(model, runs, oracle=None, steps=0, tolerance=2e-5, kernels="BUILT
                 for ours, theirs in zip(run_tenon(loaded, feeds, session), outputs, strict=True):
                     assert_agree(ours, theirs, steps, f"{backend}, {start} session, run {number}", tolerance)
             session.reset()
+    check_delegated_runs(model, runs, expected, steps, tolerance)
     return expected
+
+
+def check_delegated_runs(model, runs, expected, steps, tolerance):
+    delegated = delegation.Delegated(serialize(model))
+    if {"IF", "WHILE"} & set(delegated.plan):
+        assert {name for plan in delegated.plans for name in plan} <= {"DELEGATE", "IF", "WHILE", *VARIABLE_OPERATORS}
+    else:
+        assert delegated.plan == ["DELEGATE"]
+    # LiteRT's reset is for the states of cells, and leaves resource variables alone.
+    has_cells = any(tensor.isVariable for tensor in model.subgraphs[0].tensors)
+    for start in ["new", "reset"] if has_cells else ["new"]:
+        for number, (feeds, outputs) in enumerate(zip(runs, expected, strict=True)):
+            for ours, theirs in zip(delegation.run(delegated, feeds), outputs, strict=True):
+                assert_agree(ours, theirs, steps, f"delegate, {start}, run {number}", tolerance)
+        delegated.reset_all_variables()
 
 
 def check_in_reals(node, steps=1):

@@ -131,12 +131,14 @@ def test_weights_that_litert_needs_are_made_by_litert():
     assert sorted(compare(describe_functions(main), [rows(1)]).plan) == [OURS, "DEQUANTIZE", THEIRS]
 
 
-def test_partitions_and_interpreters_share_their_threads():
+@pytest.mark.parametrize(("given", "threads"), [({"number_of_threads": 3}, 1), ({}, 3)])
+def test_partitions_and_interpreters_share_their_threads(given, threads):
     def thread_ids():
         return {path.name for path in Path("/proc/self/task").iterdir()}
 
-    content, delegate, before = serialize(layers(3, 1024)), load_delegate(number_of_threads=3), thread_ids()
-    models = [Delegated(content, delegate) for _ in range(2)]
+    content, delegate, before = serialize(layers(3, 1024)), load_delegate(**given), thread_ids()
+    plain = OpResolverType[TUNED]  # LiteRT's default delegate would start threads too
+    models = [Delegated(content, delegate, num_threads=threads, experimental_op_resolver_type=plain) for _ in range(2)]
     for model in models:
         run(model, [noise(1, 1024)])
     assert len(thread_ids() - before) == 2

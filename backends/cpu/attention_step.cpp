@@ -34,12 +34,12 @@ struct Heads {
   int64_t value_bytes() const { return mix.packed_bytes(mix.all_panels()); }
   int64_t scratch_bytes() const { return key_bytes() + value_bytes() + scoring.most_rows * scoring.c_stride; }
 
-  void run(HostProgram::Operands operands, Range share, std::byte* scratch) const {
+  void run(HostProgram::Operands operands, Range share, std::byte* scratch, Brake& brake) const {
     const bool has_mask = offsets.size() > 3;
     std::byte* const scores = scratch + key_bytes() + value_bytes();
     const std::byte* keys = nullptr;
     const std::byte* values = nullptr;
-    for (int64_t part = share.begin, previous = -1; part < share.end; ++part) {
+    for (int64_t part = share.begin, previous = -1; part < share.end && !brake.is_on(); ++part) {
       const int64_t head = part / blocks();
       const auto input = [&](size_t index) { return operands[index] + offsets[index][head]; };
       const auto is_new = [&](size_t index) {
@@ -104,9 +104,9 @@ bool add_attention(const Compilation& compilation, const Node& node) {
   const int tasks = compilation.machine.task_count(cycles, heads.parts());
   const int64_t scratch_bytes = heads.scratch_bytes();
   compilation.add_tasks(
-      node.inputs, node.outputs, tasks, scratch_bytes,
-      [tasks, heads = std::move(heads)](HostProgram::Operands operands, int task, std::byte* scratch) {
-        heads.run(operands, part_of(heads.parts(), task, tasks), scratch);
+      node.inputs, node.outputs, tasks, cycles, scratch_bytes,
+      [tasks, heads = std::move(heads)](HostProgram::Operands operands, int task, std::byte* scratch, Brake& brake) {
+        heads.run(operands, part_of(heads.parts(), task, tasks), scratch, brake);
       });
   return true;
 }

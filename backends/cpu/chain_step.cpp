@@ -17,6 +17,7 @@ struct PackedChain {
   Recode load = {};
   size_t output_operand = 0;
   int64_t scratch_bytes = 0;  // for each task
+  double cycles = 0;          // likewise
   int tasks = 1;
   bool splits_channels = false;
 };
@@ -24,8 +25,8 @@ struct PackedChain {
 // One task's pass over a chain.
 class Sweep {
  public:
-  Sweep(const PackedChain& chain, HostProgram::Operands operands, std::byte* scratch)
-      : chain_(chain), operands_(operands) {
+  Sweep(const PackedChain& chain, HostProgram::Operands operands, std::byte* scratch, Brake& brake)
+      : chain_(chain), operands_(operands), brake_(brake) {
     for (size_t index = 0; index < chain.stages.size(); ++index) {
       windows_[index].buffer = scratch;
       scratch += chain.stages[index].banded().buffer_bytes();
@@ -88,6 +89,7 @@ class Sweep {
       const Range band{row, std::min(row + stage.banded().band_rows, rows.end)};
       const int64_t top = row * extent.stride - extent.pad;
       const std::byte* input = fetch(index, {top, top + extent.span(band.size())});
+      if (brake_.is_on()) return;
       std::byte* to = output + (row - rows.begin) * stage.destination().row_stride;
       stage.run(band, panels,
                 {input, windows_[index].residual, to, windows_[index].buffer + stage.banded().row_buffer_bytes()});
@@ -146,11 +148,12 @@ class Sweep {
 
   const PackedChain& chain_;
   HostProgram::Operands operands_;
+  Brake& brake_;
   const std::byte* input_ = nullptr;  // the picture's
   std::array<Window, Chain::most_layers> windows_;
 };
 
-void run_task(const PackedChain& chain, HostProgram::Operands operands, int task) {
+void run_task(const PackedChain& chain, HostProgram::Operands operands, int task, Brake& brake) {
   const Stage& last = chain.stages.back();
   const Layer& layer = last.banded().layer;
   Range rows{0, layer.batch * divide_up(layer.rows.output, layer.rows.tile)};
@@ -165,7 +168,7 @@ void run_task(const PackedChain& chain, HostProgram::Operands operands, int task
   alignas(64) std::array<std::byte, Chain::most_stack_bytes> small_scratch;
   std::byte* scratch =
       chain.scratch_bytes == 0 ? small_scratch.data() : operands[chain.output_operand + 1] + task * chain.scratch_bytes;
-  Sweep(chain, operands, scratch).run(rows, panels);
+  Sweep(chain, operands, scratch, brake).run(rows, panels);
 }
 
 Destination destination_of(const Graph& graph, const Chain& chain, size_t index) {
@@ -193,13 +196,15 @@ void add_chain(const Compilation& compilation, const Chain& chain) {
   packed->load = {encoding_of(graph.info(reads.front())), chain.layers.front().operand};
   packed->output_operand = reads.size();
   packed->scratch_bytes = chain.scratch_bytes() / chain.sweeps();
+  packed->cycles = estimate_cycles(chain, machine.kernels.lanes);
   packed->tasks = chain.sweeps();
   packed->splits_channels = chain.splits_channels && !chain.splits_points();
 
   const std::array writes{chain.layers.back().layer.output(),
                           compilation.program.buffers().add_scratch(chain.scratch_bytes())};
   compilation.program.add_step(reads, writes, [packed, &pool = machine.pool](HostProgram::Operands operands) {
-    pool.run(packed->tasks, [&](int task) { run_task(*packed, operands, task); });
+    run_stoppably(pool, packed->tasks, packed->cycles,
+                  [&](int task, Brake& brake) { run_task(*packed, operands, task, brake); });
   });
   if (const std::optional<ValueId> operand = chain.overwritable()) {
     compilation.program.buffers().allow_overwrite(*operand, writes.front());

@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <functional>
 
+#include "core/watch.hpp"
 #include "cpu/fusion.hpp"
 #include "cpu/instruction_sets.hpp"
 #include "cpu/layer_strides.hpp"
@@ -93,6 +94,7 @@ class CpuBackend final : public Backend {
 
     const Compilation compilation{partition, machine_, *program, consumers};
     for (const Node& node : partition.nodes) {
+      checkpoint();
       add_chains(compilation, chains_ending_at[consumers.index_of(node)]);
       if (!consumers.is_absorbed(node)) add_node(compilation, node);
     }

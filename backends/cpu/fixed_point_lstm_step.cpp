@@ -85,7 +85,7 @@ class FixedPointLstmStep {
 
   int64_t scratch_bytes() const { return (padded_features_ + (2 + lstm_gates) * padded_cells_) * 2; }
 
-  void run(HostProgram::Operands operands, int64_t entry, std::byte* scratch) const {
+  void run(HostProgram::Operands operands, int64_t entry, std::byte* scratch, Brake& brake) const {
     FixedCells cells = cells_;
     cells.x_weights = reinterpret_cast<const int16_t*>(x_weights_->bytes.get());
     cells.h_weights = reinterpret_cast<const int16_t*>(h_weights_->bytes.get());
@@ -97,7 +97,7 @@ class FixedPointLstmStep {
     std::transform(start, start + count, state.h, [&](int8_t stored) { return stored - cells.h_zero; });
     std::memcpy(state.c, operands[first_c] + entry * count * 2, count * 2);
     const int64_t last_row = (steps_ - 1) * batch_ + entry;
-    for (int64_t row = entry; row <= last_row; row += batch_)
+    for (int64_t row = entry; row <= last_row && !brake.is_on(); row += batch_)
       kernel_(cells, state, operands[sequence] + row * cells.features, operands[every_h] + row * count);
     std::memcpy(operands[last_h] + entry * count, operands[every_h] + last_row * count, count);
     std::memcpy(operands[last_c] + entry * count * 2, state.c, count * 2);
@@ -124,16 +124,16 @@ bool add_fixed_point_lstm(const Compilation& compilation, const Node& node) {
   const TensorInfo& output = graph.info(node.output());
   const int64_t batch = output.shape[1];
   const auto depth = static_cast<double>(graph.info(node.inputs[x]).shape[2] + output.shape[2]);
-  const int tasks = compilation.machine.task_count(
-      static_cast<double>(output.element_count()) * (depth + 100) / compilation.machine.kernels.lanes, batch);
+  const double cycles = static_cast<double>(output.element_count()) * (depth + 100) / compilation.machine.kernels.lanes;
+  const int tasks = compilation.machine.task_count(cycles, batch);
   FixedPointLstmStep step(compilation, node);
   const int64_t scratch_bytes = step.scratch_bytes();
-  compilation.add_tasks(std::array{node.inputs[x], node.inputs[h], node.inputs[c]}, node.outputs, tasks, scratch_bytes,
-                        [=, step = std::move(step)](HostProgram::Operands operands, int task, std::byte* scratch) {
-                          const Range share = part_of(batch, task, tasks);
-                          for (int64_t entry = share.begin; entry < share.end; ++entry)
-                            step.run(operands, entry, scratch);
-                        });
+  compilation.add_tasks(
+      std::array{node.inputs[x], node.inputs[h], node.inputs[c]}, node.outputs, tasks, cycles, scratch_bytes,
+      [=, step = std::move(step)](HostProgram::Operands operands, int task, std::byte* scratch, Brake& brake) {
+        const Range share = part_of(batch, task, tasks);
+        for (int64_t entry = share.begin; entry < share.end; ++entry) step.run(operands, entry, scratch, brake);
+      });
   return true;
 }
 

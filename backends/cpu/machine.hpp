@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "backend/weight_cache.hpp"
+#include "core/brake.hpp"
 #include "core/thread_pool.hpp"
 #include "cpu/arithmetic.hpp"
 #include "cpu/kernels/kernels.hpp"
@@ -13,6 +14,16 @@ namespace tenon::cpu {
 
 /// What it costs to hand a job to other threads, and to fetch its data from their caches, in processor cycles.
 inline constexpr double fork_cycles = 4000;
+
+/// Calls `task(index, brake)` for each of the `tasks` of a step that may take far longer than reading its tensors does.
+/// Each asks the brake between pieces of its work.
+template <class Task>
+void run_stoppably(ThreadPool& pool, int tasks, double cycles, const Task& task) {
+  constexpr double long_step_cycles = 1 << 25;
+  Brake brake(cycles > long_step_cycles);
+  pool.run(tasks, [&](int index) { task(index, brake); });
+  brake.check();
+}
 
 /// What all of a model's steps share.
 struct Machine {

@@ -26,11 +26,11 @@ struct BatchedProduct {
   int64_t parts() const { return std::ssize(a_matrices) * std::ssize(groups) * blocks(); }
   int64_t widened_bytes() const { return is_quantized() ? round_up(sizes.most_rows * sizes.a_stride, 64) : 0; }
 
-  void run(HostProgram::Operands operands, Range share, std::byte* scratch) const {
+  void run(HostProgram::Operands operands, Range share, std::byte* scratch, Brake& brake) const {
     const int64_t a_row_bytes = sizes.depth * size_of(a_encoding.format);
     const std::byte* packed = nullptr;
     std::pair<int64_t, int64_t> held{-1, -1};
-    for (int64_t part = share.begin; part < share.end; ++part) {
+    for (int64_t part = share.begin; part < share.end && !brake.is_on(); ++part) {
       const int64_t matrix = part / blocks() / std::ssize(groups);
       const int64_t group = part / blocks() % std::ssize(groups);
       if (held != std::pair(b_matrices[matrix], group)) {
@@ -127,11 +127,11 @@ bool add_matmul(const Compilation& compilation, const Node& node) {
   for (const Range group : batched.groups) packed_bytes = std::max(packed_bytes, batched.product.packed_bytes(group));
   const int64_t scratch_bytes = batched.widened_bytes() + packed_bytes;
   const auto tasks = static_cast<int>(std::min<int64_t>(wanted, batched.parts()));
-  compilation.add_tasks(
-      std::span(node.inputs).first(2), node.outputs, tasks, scratch_bytes,
-      [tasks, batched = std::move(batched)](HostProgram::Operands operands, int task, std::byte* scratch) {
-        batched.run(operands, part_of(batched.parts(), task, tasks), scratch);
-      });
+  compilation.add_tasks(std::span(node.inputs).first(2), node.outputs, tasks, cycles, scratch_bytes,
+                        [tasks, batched = std::move(batched)](HostProgram::Operands operands, int task,
+                                                              std::byte* scratch, Brake& brake) {
+                          batched.run(operands, part_of(batched.parts(), task, tasks), scratch, brake);
+                        });
   if (in_place && node.inputs.size() > 2) add_update(compilation, BinaryKernel::add, node.output(), node.inputs[2]);
   return true;
 }

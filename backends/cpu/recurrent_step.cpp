@@ -46,9 +46,8 @@ class RecurrentStep {
     hidden_stride_ = state_stride(2);
     if (layer_.cell == Cell::lstm) cell_stride_ = state_stride(3);
     wide_lengths_ = graph.info(node.inputs.back()).type == DataType::int64;
-    const double cycles =
-        static_cast<double>(element_count(x)) * static_cast<double>(cells_ + 32) / 2 / machine.kernels.lanes;
-    tasks_ = machine.task_count(cycles, batch_);
+    cycles_ = static_cast<double>(element_count(x)) * static_cast<double>(cells_ + 32) / 2 / machine.kernels.lanes;
+    tasks_ = machine.task_count(cycles_, batch_);
 
     const OperatorKernels& kernels = compilation.kernels();
     if (layer_.cell == Cell::gru && !layer_.resets_after) {
@@ -72,12 +71,12 @@ class RecurrentStep {
       }
     }
     float* const scratch = as_reals(operands[first_output_ + (layer_.cell == Cell::lstm ? 3 : 2)]);
-    pool.run(tasks_, [&](int task) {
+    run_stoppably(pool, tasks_, cycles_, [&](int task, Brake& brake) {
       const Range share = part_of(batch_, task, tasks_);
       for (int64_t first = share.begin, end = first; first < share.end; first = end) {
         const int64_t length = length_of(operands, first);
         while (end < std::min(first + group_entries(), share.end) && length_of(operands, end) == length) ++end;
-        run_group(operands, {first, end}, length, scratch + task * task_floats());
+        run_group(operands, {first, end}, length, scratch + task * task_floats(), brake);
       }
     });
   }
@@ -115,7 +114,7 @@ class RecurrentStep {
     rounds_.push_back({std::move(product), std::move(weights), gates.begin, kernel});
   }
 
-  void run_group(HostProgram::Operands operands, Range entries, int64_t length, float* scratch) const {
+  void run_group(HostProgram::Operands operands, Range entries, int64_t length, float* scratch, Brake& brake) const {
     const bool is_lstm = layer_.cell == Cell::lstm;
     const auto state_of = [&](int64_t entry) { return scratch + (entry - entries.begin) * entry_floats(); };
     for (int64_t entry = entries.begin; entry < entries.end; ++entry) {
@@ -123,7 +122,7 @@ class RecurrentStep {
       std::copy_n(as_reals(operands[1]) + entry * hidden_stride_, cells_, state_of(entry));
       if (is_lstm) std::copy_n(as_reals(operands[2]) + entry * cell_stride_, cells_, state_of(entry) + padded_);
     }
-    for (int64_t count = 0; count < length; ++count)
+    for (int64_t count = 0; count < length && !brake.is_on(); ++count)
       run_step(operands, entries, layer_.reverse ? length - 1 - count : count, scratch);
     for (int64_t step = length; step < steps_; ++step)
       std::fill_n(as_reals(operands[first_output_]) + (step * batch_ + entries.begin) * cells_, entries.size() * cells_,
@@ -170,6 +169,7 @@ class RecurrentStep {
   int64_t hidden_stride_;  // between the entries of a first state
   int64_t cell_stride_ = 0;
   bool wide_lengths_;
+  double cycles_;
   int tasks_;
   std::vector<Round> rounds_;
 };

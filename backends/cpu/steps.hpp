@@ -33,16 +33,19 @@ struct Compilation {
                      });
   }
 
-  /// Likewise with `task(operands, index, scratch)`, where each task has `scratch_bytes` that start on a cache line.
+  /// Likewise with `task(operands, index, scratch, brake)`, where each task has `scratch_bytes` that start on a cache
+  /// line. See `run_stoppably` for the brake.
   template <class Task>
-  void add_tasks(std::span<const ValueId> inputs, std::vector<BufferId> outputs, int tasks, int64_t scratch_bytes,
-                 Task task) const {
+  void add_tasks(std::span<const ValueId> inputs, std::vector<BufferId> outputs, int tasks, double cycles,
+                 int64_t scratch_bytes, Task task) const {
     const size_t scratch = inputs.size() + outputs.size();
     const int64_t stride = round_up(scratch_bytes, 64);
     outputs.push_back(program.buffers().add_scratch(tasks * stride));
     program.add_step(inputs, outputs,
                      [=, &pool = machine.pool, task = std::move(task)](HostProgram::Operands operands) {
-                       pool.run(tasks, [&](int index) { task(operands, index, operands[scratch] + index * stride); });
+                       run_stoppably(pool, tasks, cycles, [&](int index, Brake& brake) {
+                         task(operands, index, operands[scratch] + index * stride, brake);
+                       });
                      });
   }
 };

@@ -67,6 +67,10 @@ void Watch::look() {
   if (is_due && (*should_stop_)()) throw Interruption(false);
 }
 
+bool Watch::is_due() const {
+  return cancelled_.load(std::memory_order_relaxed) || (deadline_ && seconds_on(CLOCK_MONOTONIC) >= *deadline_);
+}
+
 void Watch::report(std::string_view name, const Interruption& interruption) const {
   if (!interruption.is_timeout) fail(ErrorCode::cancelled, "the {} was cancelled", name);
   fail(ErrorCode::timeout, "the {} passed its timeout of {} seconds", name, timeout_);

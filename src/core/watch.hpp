@@ -49,6 +49,8 @@ class Watch {
   }
   /// Likewise after long work: it never puts off reading the clock.
   void look();
+  /// Whether the work is cancelled or past its deadline. Any thread may ask.
+  bool is_due() const;
 
   /// Calls `work`, and turns an `Interruption` into an `Error` that calls the work `name`.
   template <class Work>
@@ -77,11 +79,6 @@ class Watch {
 /// Checks this thread's watch, if it has one. A task of a `ThreadPool` must not call it, since it may throw.
 inline void checkpoint() {
   if (Watch* watch = Watch::current()) watch->check();
-}
-
-/// Likewise between the pieces of a long step.
-inline void checkpoint_after_long_work() {
-  if (Watch* watch = Watch::current()) watch->look();
 }
 
 }  // namespace tenon

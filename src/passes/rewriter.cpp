@@ -5,6 +5,7 @@
 #include <string>
 
 #include "core/fail.hpp"
+#include "core/watch.hpp"
 #include "graph/shape_rules.hpp"
 #include "passes/steps.hpp"
 
@@ -25,6 +26,7 @@ Rewriter::Rewriter(Graph& graph) : graph_(graph), links_(graph.values.size()) {
 void Rewriter::run(Graph& graph, const Rule& rule) {
   Rewriter rewriter(graph);
   for (Node& node : graph.nodes) {
+    checkpoint();
     for (ValueId& input : node.inputs) input = rewriter.links_[input].replacement;
     rewriter.name_after(node);
     try {

@@ -11,32 +11,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tiny_models
-from onnx import TensorProto, helper, numpy_helper
 from onnx.helper import make_node
+from tiny_models import constant, counter
 
 import tenon
 
 MEBIBYTE = 1 << 20
 FOR_EVER = {"n": np.array(2**62)}
-
-
-def constant(name, value):
-    return make_node("Constant", [], [name], value=numpy_helper.from_array(np.asarray(value)))
-
-
-def counter(stacked=None):
-    """y counts to n in a loop. With a shape, each turn also stacks that many numbers."""
-    ports = {"i": TensorProto.INT64, "go": TensorProto.BOOL, "sum": TensorProto.INT64}
-    inputs = [helper.make_tensor_value_info(name, element, []) for name, element in ports.items()]
-    outputs = [helper.make_tensor_value_info(f"{name}2", ports[name], []) for name in ("go", "sum")]
-    nodes = [make_node("Identity", ["go"], ["go2"]), constant("one", 1), make_node("Add", ["sum", "one"], ["sum2"])]
-    results = {"y": []}
-    if stacked:
-        nodes += [constant("shape", stacked), make_node("Expand", ["sum", "shape"], ["row"])]
-        outputs.append(helper.make_tensor_value_info("row", TensorProto.INT64, stacked))
-        results["rows"] = [None, *stacked]
-    loop = make_node("Loop", ["n", "", "zero"], list(results), body=helper.make_graph(nodes, "body", inputs, outputs))
-    return tiny_models.onnx_model([constant("zero", 0), loop], {"n": []}, results, np.int64)
 
 
 def from_constants(nodes):
@@ -129,6 +110,58 @@ def test_a_timeout_ends_a_long_product_on_ref():
         tiny_models.onnx_model([make_node("MatMul", ["x", "x"], ["y"])], {"x": square}, {"y": square}), ["ref"]
     )
     raises("timeout", "timeout", lambda: model.run(np.zeros(square, np.float32), timeout=0.05))
+
+
+# Each is one step, of 5e12 operations or more, on tensors of a few megabytes.
+LONG_STEPS = {
+    "convolution": (
+        [*ramp("r", 1500**2), constant("shape", [1, 1, 1500, 1500]), make_node("Reshape", ["r", "shape"], ["w"])],
+        make_node("Conv", ["x", "w"], ["y"]),
+        [1, 1, 3000, 3000],
+    ),
+    "pool": ([], make_node("MaxPool", ["x"], ["y"], kernel_shape=[1500, 1500]), [1, 1, 3000, 3000]),
+}
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+@pytest.mark.parametrize("name", LONG_STEPS)
+def test_a_timeout_ends_a_long_step_on_cpu(name, threads):
+    constants, node, shape = LONG_STEPS[name]
+    model = tenon.load(tiny_models.onnx_model([*constants, node], {"x": shape}, {"y": None}), threads=threads)
+    y = np.ones([1, 1, 1501, 1501], np.float32)
+    raises("timeout", "timeout", lambda: model.session().run({"x": np.zeros(shape, np.float32)}, {"y": y}, timeout=0.1))
+    assert y[0, 0, -1, -1] == 1
+
+
+def test_a_timeout_ends_a_load():
+    raises("timeout", "the load passed its timeout", lambda: tenon.load(tiny_models.SAMPLE, timeout=1e-9))
+    raises("invalid_argument", "timeout must be", lambda: tenon.load(tiny_models.SAMPLE, timeout=0))
+    raises("invalid_argument", "timeout must be", lambda: tenon.load(tiny_models.SAMPLE, timeout="1"))
+    tenon.load(tiny_models.SAMPLE, timeout=600)
+
+
+def test_asynchronous_runs_are_queued_and_may_be_cancelled():
+    session = tenon.load(counter()).session()
+    feeds = dict(FOR_EVER)
+    endless = session.run_async(feeds)
+    feeds["n"] = np.array(5)
+    result = np.array(0)
+    short = session.run_async(feeds, {"y": result})
+    late = session.run_async(FOR_EVER, timeout=0.01)
+    session.cancel()
+    raises("cancelled", "was cancelled", endless.result)
+    assert short.result()["y"] is result
+    assert result == 5
+    raises("timeout", "timeout of 0.01 seconds", late.result)
+
+
+def test_the_interpreter_waits_for_an_asynchronous_run(python):
+    program = """
+import numpy, tenon, tiny_models
+run = tenon.load(tiny_models.counter()).session().run_async({"n": numpy.array(100000)})
+run.add_done_callback(lambda done: print(done.result()["y"]))
+"""
+    assert python("-c", program) == "100000\n"
 
 
 @pytest.mark.parametrize("timeout", [0, -1, float("nan"), "1"])

@@ -5,7 +5,7 @@ from pathlib import Path
 import flatbuffers
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
-from onnx import helper
+from onnx import TensorProto, helper, numpy_helper
 
 SAMPLE = (Path(__file__).parents[2] / "examples/fashion/fashion_int8.tflite").read_bytes()
 
@@ -35,6 +35,37 @@ def nonzero():
     return onnx_model(nodes, {"x": [3]}, {"y": [1, None], "minus": [1, None]}, np.int64)
 
 
+def constant(name, value):
+    return helper.make_node("Constant", [], [name], value=numpy_helper.from_array(np.asarray(value)))
+
+
+def counter(stacked=None):
+    """y counts to n in a loop. With a shape, each turn also stacks that many numbers."""
+    ports = {"i": TensorProto.INT64, "go": TensorProto.BOOL, "sum": TensorProto.INT64}
+    inputs = [helper.make_tensor_value_info(name, element, []) for name, element in ports.items()]
+    outputs = [helper.make_tensor_value_info(f"{name}2", ports[name], []) for name in ("go", "sum")]
+    nodes = [
+        helper.make_node("Identity", ["go"], ["go2"]),
+        constant("one", 1),
+        helper.make_node("Add", ["sum", "one"], ["sum2"]),
+    ]
+    results = {"y": []}
+    if stacked:
+        nodes += [constant("shape", stacked), helper.make_node("Expand", ["sum", "shape"], ["row"])]
+        outputs.append(helper.make_tensor_value_info("row", TensorProto.INT64, stacked))
+        results["rows"] = [None, *stacked]
+    loop = helper.make_node(
+        "Loop", ["n", "", "zero"], list(results), body=helper.make_graph(nodes, "body", inputs, outputs)
+    )
+    return onnx_model([constant("zero", 0), loop], {"n": []}, results, np.int64)
+
+
+def tflite_file(model):
+    builder = flatbuffers.Builder()
+    builder.Finish(model.Pack(builder), b"TFL3")
+    return bytes(builder.Output())
+
+
 def quantized_identity(shape, dtype, scale, zero_point, output_name="y"):
     quantization = schema.QuantizationParametersT(scale=[scale], zeroPoint=[zero_point])
     element = getattr(schema.TensorType, np.dtype(dtype).name.upper())
@@ -48,9 +79,7 @@ def quantized_identity(shape, dtype, scale, zero_point, output_name="y"):
         subgraphs=[schema.SubGraphT(tensors=tensors, inputs=[0], outputs=[1], operators=[reshape])],
         buffers=[schema.BufferT()],
     )
-    builder = flatbuffers.Builder()
-    builder.Finish(model.Pack(builder), b"TFL3")
-    return bytes(builder.Output())
+    return tflite_file(model)
 
 
 LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:" + b"0" * 64 + b"\nsize 12345\n"

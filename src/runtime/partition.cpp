@@ -32,11 +32,29 @@ struct Home {
   ValueId local = 0;
 };
 
+// What a partition's lists need room for, so that a large one is not moved again and again as it grows.
+struct GroupSize {
+  size_t nodes = 0;
+  size_t operands = 0;
+};
+
+std::vector<GroupSize> sizes_of(const Graph& graph, std::span<const int> groups) {
+  std::vector<GroupSize> sizes(groups.empty() ? 0 : std::ranges::max(groups) + 1);
+  for (size_t index = 0; index < groups.size(); ++index) {
+    ++sizes[groups[index]].nodes;
+    sizes[groups[index]].operands += graph.nodes[index].inputs.size() + graph.nodes[index].outputs.size();
+  }
+  return sizes;
+}
+
 // Moves nodes of the whole graph into one partition.
 class Extractor {
  public:
-  Extractor(const Graph& whole, std::span<Home> homes, int group, size_t backend)
-      : whole_(whole), homes_(homes), group_(group), partition_{backend, {}, {}, {}, {}} {}
+  Extractor(const Graph& whole, std::span<Home> homes, int group, size_t backend, GroupSize size)
+      : whole_(whole), homes_(homes), group_(group), partition_{backend, {}, {}, {}, {}} {
+    partition_.graph.nodes.reserve(size.nodes);
+    partition_.graph.values.reserve(std::min(size.operands, whole.values.size()));
+  }
 
   void add(Node&& node) {
     for (ValueId& input : node.inputs) {
@@ -83,6 +101,7 @@ class Extractor {
 
 std::vector<Partition> partition(Graph& graph, std::span<const size_t> owners, size_t backend_count) {
   const std::vector<int> groups = group_nodes(graph, owners, backend_count);
+  const std::vector<GroupSize> sizes = sizes_of(graph, groups);
 
   std::vector<Home> homes(graph.values.size());
   std::vector<Extractor> extractors;
@@ -92,14 +111,16 @@ std::vector<Partition> partition(Graph& graph, std::span<const size_t> owners, s
   };
   for (size_t index = 0; index < graph.nodes.size(); ++index) {
     Node& node = graph.nodes[index];
-    if (groups[index] == std::ssize(extractors)) extractors.emplace_back(graph, homes, groups[index], owners[index]);
+    if (groups[index] == std::ssize(extractors)) {
+      extractors.emplace_back(graph, homes, groups[index], owners[index], sizes[groups[index]]);
+    }
     for (const ValueId input : node.inputs) {
       if (private_to[input] != groups[index]) publish(input);
     }
     for (const ValueId output : node.outputs) private_to[output] = groups[index];
     extractors[groups[index]].add(std::move(node));
   }
-  graph.nodes.clear();
+  graph.nodes = std::vector<Node>();  // which frees the list, for the backends to use
   for (const Port& output : graph.outputs) publish(output.value);
 
   std::vector<Partition> partitions;

@@ -1,57 +1,104 @@
-// Neither the number of threads nor padding between the input's rows may change a bit of the result, in float either.
+// Neither the threads, the order of tasks nor padding between the input's rows may change a bit of the result, in float
+// either. And no layout makes a kernel stray from its tensors.
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <list>
+#include <numeric>
+#include <random>
 
-#include "conformance/case.hpp"
-#include "tenon/tenon.hpp"
+#include "conformance/check.hpp"
+#include "conformance/guarded_bytes.hpp"
+#include "cpu/cpu.hpp"
+#include "support/runs.hpp"
 
 namespace tenon {
 namespace {
 
-constexpr int64_t padding = 24;
+using conformance::Case;
+using conformance::GuardedBytes;
+using testing::Bits;
+using testing::bits_of_run;
 
-std::vector<std::vector<std::byte>> results(const conformance::Case& test, int threads, bool padded) {
-  const Model model = load(test.graph, {.threads = threads});
-  Session session = model.session();
-  for (size_t index = 0; index < test.inputs.size(); ++index) session.bind_input(index, test.inputs[index]);
-
-  const TensorInfo& info = test.inputs[0].info();
-  std::vector<std::byte> spread;
-  std::vector<int64_t> strides;
-  if (padded && info.rank() == 4 && info.element_count() > 0) {
-    const auto size = static_cast<int64_t>(size_of(info.type));
-    const int64_t row = info.shape[2] * info.shape[3] * size;
-    strides = {info.shape[1] * (row + padding), row + padding, info.shape[3] * size, size};
-    spread.resize(info.shape[0] * strides[0], std::byte{0x7F});
-    for (int64_t line = 0; line < info.shape[0] * info.shape[1]; ++line) {
-      std::ranges::copy(test.inputs[0].bytes().subspan(line * row, row), &spread[line * strides[1]]);
-    }
-    session.bind_input(0, TensorView{info.type, info.shape, spread.data(), strides});
-  }
-  session.run();
-
-  std::vector<std::vector<std::byte>> outputs;
-  for (size_t index = 0; index < model.outputs().size(); ++index) {
-    const auto* start = static_cast<const std::byte*>(session.output(index).data);
-    outputs.emplace_back(start, start + session.output_info(index).byte_count());
-  }
-  return outputs;
-}
-
-TEST(CpuLayouts, GiveTheSameBits) {
-  std::vector<conformance::Family> families = conformance::chain_families();
-  std::ranges::copy(conformance::composite_families(), std::back_inserter(families));
-  for (const conformance::Family& family : families) {
+void for_each_case(int most_seeds, const std::function<void(const Case&, const conformance::Family&)>& visit) {
+  for (const conformance::Family& family : conformance::all_families()) {
     for (const conformance::Flavor flavor : family.flavors) {
-      for (int seed = 0; seed < std::min(family.cases, 20); ++seed) {
-        const conformance::Case test = generate(family, flavor, seed);
-        const auto expected = results(test, 1, false);
-        ASSERT_TRUE(results(test, 4, false) == expected) << "on 4 threads:\n" << to_string(test);
-        ASSERT_TRUE(results(test, 1, true) == expected) << "with padded rows:\n" << to_string(test);
+      for (int seed = 0; seed < std::min(family.cases, most_seeds) && !::testing::Test::HasFailure(); ++seed) {
+        visit(generate(family, flavor, seed), family);
       }
     }
   }
+}
+
+/// With the inputs and outputs bound to memory that borders on guard pages, and a first picture's rows padded.
+Bits bits_between_guards(const Case& test, GuardedBytes::Edge edge) {
+  constexpr int64_t padding = 24;
+  std::list<GuardedBytes> memory;
+  std::vector<TensorHandle> inputs;
+  LoadOptions options{.threads = 3};
+  for (const Tensor& input : test.inputs) {
+    const TensorInfo& info = input.info();
+    const auto size = static_cast<int64_t>(size_of(info.type));
+    Strides strides;
+    if (inputs.empty() && info.rank() == 4 && info.element_count() > 0) {
+      const int64_t row = info.shape[2] * info.shape[3] * size + padding;
+      strides = {info.shape[1] * row, row, info.shape[3] * size, size};
+      options.input_strides[test.graph.inputs[0].spec.name] = strides;
+    }
+    TensorHandle& handle = inputs.emplace_back(host_factory(), info, strides);
+    const std::span<std::byte> bytes = memory.emplace_back(handle.extent(), size, edge).bytes();
+    std::ranges::fill(bytes, std::byte{0x7F});
+    handle.import(bytes);
+    handle.copy_from(input.bytes());
+  }
+  Session session = load(test.graph, options).session();
+  for (size_t index = 0; index < inputs.size(); ++index) session.bind_input(index, inputs[index]);
+  std::vector<std::span<std::byte>> outputs;
+  for (size_t index = 0; index < test.graph.outputs.size(); ++index) {
+    const TensorInfo& info = session.output_info(index);
+    outputs.push_back(memory.emplace_back(info.byte_count(), size_of(info.type), edge).bytes());
+    session.bind_output(index, outputs.back());
+  }
+  return bits_of_run(session, {}, outputs.size());
+}
+
+TEST(CpuLayouts, GiveTheSameBits) {
+  std::mt19937 random(1);
+  int jobs = 0;
+  bool is_in_job = false;
+  // Tasks that waited for each other would hang here.
+  const auto one_by_one = [&](int count, const std::function<void(int)>& task) {
+    EXPECT_FALSE(std::exchange(is_in_job, true));
+    EXPECT_LE(count, 8);
+    std::vector<int> order(count);
+    std::iota(order.rbegin(), order.rend(), 0);
+    if (++jobs % 2 == 0) std::ranges::shuffle(order, random);
+    for (const int index : order) task(index);
+    is_in_job = false;
+  };
+  for_each_case(20, [&](const Case& test, const conformance::Family&) {
+    const auto bits_with = [&](const LoadOptions& options) {
+      return bits_of_run(load(test.graph, options), test.inputs);
+    };
+    const Bits expected = bits_with({.threads = 1});
+    EXPECT_TRUE(bits_with({.threads = 8, .parallel_for = one_by_one}) == expected) << "in any order:\n"
+                                                                                   << to_string(test);
+    for (const GuardedBytes::Edge edge : {GuardedBytes::Edge::start, GuardedBytes::Edge::end}) {
+      EXPECT_TRUE(bits_between_guards(test, edge) == expected) << "padded, on 3 threads:\n" << to_string(test);
+    }
+  });
+  EXPECT_GT(jobs, 100);
+}
+
+TEST(CpuLayouts, KeepEachInstructionSetWithinPaddedInputs) {
+  for_each_case(10, [](const Case& test, const conformance::Family& family) {
+    const std::vector<Tensor> expected = reference_outputs(test);
+    for (const std::string_view set : cpu::instruction_sets()) {
+      const auto fault =
+          find_fault(*cpu::make_backend({}, set), test, expected, family.tolerance, {.optional_features = true});
+      EXPECT_EQ(fault.value_or(""), "") << set << ":\n" << to_string(test);
+    }
+  });
 }
 
 }  // namespace

@@ -65,8 +65,13 @@ bool waits_for_folding(const Graph& graph) {
 
 Split split(const Graph& graph) {
   const std::vector<Part> parts = assign_parts(graph);
-  Split result{{graph.values, {}, graph.inputs, {}}, {}, Graph{graph.values, {}, {}, graph.outputs}, {}};
-  Graph& rest = *result.rest;
+  // Not in one nested initializer: GCC 12 destroys the head's lists twice if copying the rest's throws.
+  Split result;
+  result.head.values = graph.values;
+  result.head.inputs = graph.inputs;
+  Graph& rest = result.rest.emplace();
+  rest.values = graph.values;
+  rest.outputs = graph.outputs;
   std::vector<bool> read_by_loop(graph.values.size());
   for (size_t index = 0; index < graph.nodes.size(); ++index) {
     const Node& node = graph.nodes[index];

@@ -6,31 +6,12 @@
 #include "runtime/spies.hpp"
 #include "support/errors.hpp"
 #include "support/networks.hpp"
-#include "tenon/graph/compositions.hpp"
 #include "tenon/runtime/model.hpp"
 
 namespace tenon::testing {
 namespace {
 
 using namespace std::chrono_literals;
-
-/// Adds 1 to a variable `count` times, and gives its new value.
-Graph counter() {
-  Builder body;
-  body.input("iteration", {DataType::int64});
-  const ValueId sum = body.input("sum", float_info({}));
-  body.output("goes_on", body.scalar(1, DataType::boolean));
-  body.output("sum", body.add(op::Binary{BinaryFunction::add}, {sum, body.scalar(1)}));
-
-  Builder builder;
-  const ValueId count = builder.input("count", {DataType::int64});
-  const ValueId total = builder.variable("total", Tensor(float_info({})));
-  const ValueId result =
-      builder.add(op::Loop{share(body.finish()), 1}, {count, builder.scalar(1, DataType::boolean), total});
-  builder.assign(total, result);
-  builder.output("y", result);
-  return builder.finish();
-}
 
 class Stopping : public ::testing::Test {
  protected:
@@ -89,6 +70,23 @@ TEST(Limits, AWatchedRunAllocatesNothingAndTakesNoLock) {
   const int64_t before = count_allocations() + count_locks();
   session.run(options);
   EXPECT_EQ(count_allocations() + count_locks(), before);
+}
+
+TEST(Limits, TheCallersPoolCostsNoAllocationAndNoLock) {
+  int jobs = 0;
+  const auto pool = [&](int count, const std::function<void(int)>& task) {
+    ++jobs;
+    for (int index = 0; index < count; ++index) task(index);
+  };
+  Session session = load(three_steps({1 << 17}), {.threads = 4, .parallel_for = pool}).session();
+  const Tensor x(float_info({1 << 17}));
+  session.bind_input(0, x);
+  session.run();
+  jobs = 0;
+  const int64_t before = count_allocations() + count_locks();
+  session.run();
+  EXPECT_EQ(count_allocations() + count_locks(), before);
+  EXPECT_GT(jobs, 0);
 }
 
 TEST(Limits, AGraphHasOnlySoManyValues) {

@@ -2,6 +2,7 @@
 
 #include "support/handles.hpp"
 #include "tenon/graph/builder.hpp"
+#include "tenon/graph/compositions.hpp"
 
 namespace tenon::testing {
 
@@ -24,6 +25,24 @@ inline Graph row_sums(Shape shape) {
   Builder builder;
   const ValueId x = builder.input("x", float_info(std::move(shape)));
   builder.output("y", builder.add(op::Conv{}, {x, builder.constant(Tensor({1, 2, 1, 1}, Floats{1, 1}))}));
+  return builder.finish();
+}
+
+/// Adds 1 to a variable `count` times, and gives its new value.
+inline Graph counter() {
+  Builder body;
+  body.input("iteration", {DataType::int64});
+  const ValueId sum = body.input("sum", float_info({}));
+  body.output("goes_on", body.scalar(1, DataType::boolean));
+  body.output("sum", body.add(op::Binary{BinaryFunction::add}, {sum, body.scalar(1)}));
+
+  Builder builder;
+  const ValueId count = builder.input("count", {DataType::int64});
+  const ValueId total = builder.variable("total", Tensor(float_info({})));
+  const ValueId result =
+      builder.add(op::Loop{share(body.finish()), 1}, {count, builder.scalar(1, DataType::boolean), total});
+  builder.assign(total, result);
+  builder.output("y", result);
   return builder.finish();
 }
 

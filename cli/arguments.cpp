@@ -248,7 +248,7 @@ CLI::App& add_compare(CLI::App& app, CompareCommand& compare, bool& json) {
   add_list(command, "--against", compare.against, "A,B|FILE,FILE", "Other backends, or saved outputs (default: ref)");
   command
       .add_option("--tolerance", compare.tolerance.fraction,
-                  "For floats, as a fraction of a tensor's largest magnitude (default: 0.0001)")
+                  "For floats, as a fraction of a tensor's largest magnitude (default: 0.001)")
       ->option_text("F");
   command.add_option("--steps", compare.tolerance.steps, "By how much integers may differ (default: 0)")
       ->check(CLI::Range(0, most_repeats))
@@ -336,7 +336,9 @@ std::variant<Invocation, ExitStatus> parse_arguments(int count, const char* cons
     if (plan_app.parsed()) return Invocation{plan, json};
     if (checked) return Invocation{check_command(*checked, backends.load, effort), json};
     if (backends_app.parsed()) return Invocation{backends, json};
-    throw CLI::RequiredError("A command, such as run,");
+    std::string names;
+    for (const CLI::App* command : app.get_subcommands({})) names += (names.empty() ? "" : ", ") + command->get_name();
+    throw CLI::RequiredError(fmt::format("A command ({})", names));
   } catch (const CLI::Success& request) {
     app.exit(request);
     return ExitStatus::done;

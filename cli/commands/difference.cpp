@@ -22,7 +22,7 @@ double allowance(DataType type, std::span<const double> expected, const Toleranc
   for (const double value : expected) {
     if (std::isfinite(value)) magnitude = std::max(magnitude, std::abs(value));
   }
-  return magnitude * tolerance.fraction.value_or(type == DataType::float16 ? 1e-2 : 1e-4);
+  return magnitude * tolerance.fraction.value_or(type == DataType::float16 ? 1e-2 : 1e-3);
 }
 
 double gap_between(double value, double expected) {

@@ -61,6 +61,7 @@ class TextReader {
       heading_line_ = number;
       return;
     }
+    if (rows_ == 0 && heading_line_ == 0 && !is_count_known_ && counts_columns()) counting_line_ = number;
     for (const Word& word : words_) add(word);
     if (rows_++ == 0) columns_ = words_.size();
     if (words_.size() == columns_) return;
@@ -73,6 +74,10 @@ class TextReader {
     if (!comma_word_.empty() && (has_point_ || !is_comma_decimal_)) {
       fail("line {}: the comma in \"{}\" may separate thousands or decimals; write a decimal point, and no other sign",
            comma_line_, comma_word_);
+    }
+    if (counting_line_ != 0 && has_point_) {
+      fail("line {}: this may be a heading that numbers the columns; remove it, or write 0.0 for its 0",
+           counting_line_);
     }
     const auto count = static_cast<int64_t>(bytes_.size() / size_of(type_));
     const bool is_table = rows_ > 1 && columns_ > 1 && !is_ragged_;
@@ -108,7 +113,14 @@ class TextReader {
     const auto is_numeric = [](const Word& word) {
       return number_of(word.text) || word.text.find_first_not_of("+-.,0123456789") == std::string_view::npos;
     };
-    return is_count_known_ ? !is_numeric(words_.front()) : std::ranges::none_of(words_, is_numeric);
+    const size_t numbers = std::ranges::count_if(words_, is_numeric);
+    return numbers == 0 || (is_count_known_ && !is_numeric(words_.front()) && 2 * numbers <= words_.size());
+  }
+
+  /// As pandas heads columns that have no names.
+  bool counts_columns() const {
+    const auto is_position = [&](const Word& word) { return word.text == std::to_string(&word - words_.data()); };
+    return words_.size() > 1 && std::ranges::all_of(words_, is_position);
   }
 
   void check_separator(const Word& word) {
@@ -181,6 +193,7 @@ class TextReader {
   std::vector<Word> words_;  // of the line in hand
   size_t line_ = 0;
   size_t heading_line_ = 0;
+  size_t counting_line_ = 0;
   int64_t rows_ = 0;
   size_t columns_ = 0;
   bool is_ragged_ = false;

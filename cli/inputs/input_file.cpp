@@ -18,12 +18,18 @@ bool is_wav(std::string_view content) {
   return content.size() >= 12 && content.starts_with("RIFF") && content.substr(8, 4) == "WAVE";
 }
 
-/// Protobuf has no signature. Writers start with the tag of the sizes, packed or not, or with that of the type.
+/// Protobuf has no signature. Writers start with the sizes, packed or one by one, and then the type.
 bool may_be_onnx_tensor(std::string_view content) {
-  constexpr char type_tag = 0x10;
-  const size_t type = content.substr(0, 100).find(type_tag);
-  return type == 0 || (type != std::string_view::npos && (content[0] == 0x08 || content[0] == 0x0A) &&
-                       !(content[0] == 0x08 && content[2] == 0x12));  // which is how a model starts
+  const auto byte_at = [&](size_t at) { return at < content.size() ? static_cast<unsigned char>(content[at]) : 0; };
+  constexpr int size_tag = 0x08;
+  constexpr int packed_sizes_tag = 0x0A;
+  constexpr int type_tag = 0x10;
+  size_t at = byte_at(0) == packed_sizes_tag ? 2 + byte_at(1) : 0;
+  while (byte_at(at) == size_tag) {
+    while (byte_at(++at) >= 0x80) continue;
+    ++at;
+  }
+  return byte_at(at) == type_tag;
 }
 
 std::vector<InputFile> arrays_in(std::string_view content) {

@@ -81,10 +81,12 @@ Tensor text_input(std::string_view text, const TensorSpec& spec, bool quantizes)
     }
   };
   const auto [values, heading_line] = parse();
-  const Shape shape = shape_for_text(values.info().shape, spec);
-  if (heading_line != 0 && !is_count_known) {
-    note(fmt::format("the text for input \"{}\" is taken as a heading down to line {}", spec.name, heading_line));
+  if (heading_line != 0) {
+    note(
+        fmt::format("the text for input \"{}\" has a heading down to line {}, which is skipped; columns go by position",
+                    spec.name, heading_line));
   }
+  const Shape shape = shape_for_text(values.info().shape, spec);
   return array_input(Tensor({type, shape}, values.bytes()), spec, quantizes);
 }
 

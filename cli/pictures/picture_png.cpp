@@ -1,7 +1,9 @@
 #include <png.h>
 
 #include <bit>
+#include <cstring>
 #include <new>
+#include <vector>
 
 #include "pictures/picture_formats.hpp"
 
@@ -23,6 +25,19 @@ struct Decoder {
   ~Decoder() { png_destroy_read_struct(&png, &info, nullptr); }
 };
 
+/// Makes samples of the bytes in the first half of each row, several times as fast as libpng would.
+void widen_rows(const RgbaPixels& pixels) {
+  const size_t length = pixels.row(0).size();
+  std::vector<png_byte> copy(length);
+  png_byte* bytes = copy.data();
+  for (int y = 0; y < pixels.height(); ++y) {
+    uint16_t* samples = pixels.row(y).data();
+    std::memcpy(bytes, samples, length);
+#pragma omp simd
+    for (size_t at = 0; at < length; ++at) samples[at] = bytes[at] * 257;
+  }
+}
+
 }  // namespace
 
 RgbaPixels decode_png(std::string_view content) {
@@ -37,7 +52,8 @@ RgbaPixels decode_png(std::string_view content) {
   png_read_info(png, info);
   RgbaPixels pixels(png_get_image_width(png, info), png_get_image_height(png, info));
 
-  png_set_expand_16(png);
+  const bool is_deep = png_get_bit_depth(png, info) == 16;
+  png_set_expand(png);
   png_set_gray_to_rgb(png);
   png_set_add_alpha(png, UINT16_MAX, PNG_FILLER_AFTER);
   if constexpr (std::endian::native == std::endian::little) png_set_swap(png);
@@ -48,6 +64,7 @@ RgbaPixels decode_png(std::string_view content) {
       png_read_row(png, reinterpret_cast<png_byte*>(pixels.row(y).data()), nullptr);
   }
   png_read_end(png, info);
+  if (!is_deep) widen_rows(pixels);
   return pixels;
 }
 

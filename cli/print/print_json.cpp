@@ -74,7 +74,7 @@ Json describe_partition(const PlanDescription::Partition& partition, std::span<c
     steps.push_back({{"kernel", kernel}, {"nodes", nodes}, {"fallback", is_fallback}});
   }
   return {{"backend", partition.backend}, {"memory", partition.memory}, {"nodes", partition.nodes}, {"steps", steps},
-          {"macs", total_macs(detailed)},    {"details", details}};
+          {"macs", total_macs(detailed)}, {"details", details}};
 }
 
 Json describe_pool(const PlanDescription::Pool& pool, std::span<const PlanDetails::Buffer> buffers) {

@@ -64,7 +64,8 @@ void print_refusals(const PlanDescription::Partition& partition, std::span<const
   }
   for (const auto& [key, alike] : refused) {
     const auto& [backend, name, reason] = key;
-    const std::string which = alike.size() == 1 ? partition.nodes[alike[0]] : fmt::format("{} {}", alike.size(), name);
+    const std::string which =
+        alike.size() == 1 ? name + short_name_of(partition.nodes[alike[0]]) : fmt::format("{} {}", alike.size(), name);
     fmt::print("     {}\n", printable(fmt::format("not on {}: {}: {}", backend, which, reason)));
   }
 }

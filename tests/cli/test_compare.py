@@ -33,6 +33,7 @@ def faulty(tmp_path, monkeypatch):
     if not (PLUGINS / "probe.so").exists():
         pytest.skip("the tests' plug-ins are not built")
     shutil.copy(PLUGINS / "probe.so", tmp_path)
+    monkeypatch.setenv("PROBE_ON_HOST", "1")  # or a small node would not be worth the copies
 
     def options(fault):
         monkeypatch.setenv("PROBE_FAULT", fault)
@@ -47,7 +48,7 @@ def test_the_sample_is_the_same_on_cpu_and_ref(cli, fashion):
 
 
 def test_names_the_first_node_that_departs(compare, faulty):
-    model = chain("Softmax", "Neg", "Softmax", "Exp")
+    model = chain("Softmax", "Neg", "Exp", "Sqrt")
     report, text = compare(model, *faulty("wrong"), status=1)
     first = report["first"]
     assert (report["cause"], first["name"], first["backend"], first["agreed_before"]) == ("node", "n1", "probe", 1)

@@ -34,7 +34,8 @@ add_library(tenon SHARED)
 add_library(Tenon::tenon ALIAS tenon)
 target_compile_features(tenon PUBLIC cxx_std_20)
 target_include_directories(tenon PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
-target_link_options(tenon PRIVATE
+# The build id is how a compiled file's cache is known to be this build's own.
+target_link_options(tenon PRIVATE LINKER:--build-id=sha1
   LINKER:-Bsymbolic-functions LINKER:--gc-sections LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/library.map)
 
 # The same code as an archive, for tests of what the library hides.

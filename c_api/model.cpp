@@ -2,6 +2,7 @@
 #include "objects.hpp"
 #include "tenon/core/version.hpp"
 #include "tenon/runtime/backends.hpp"
+#include "tenon/runtime/compile.hpp"
 
 using namespace tenon;
 using namespace tenon::c_api;
@@ -79,6 +80,18 @@ TenonStatus tenon_load_bytes(const void* content, size_t byte_count, const Tenon
 }
 
 void tenon_model_destroy(TenonModel* model) { delete model; }
+
+TenonStatus tenon_compile(const char* source, const char* output, const TenonLoadOptions* options,
+                          const TenonShape* input_shapes, size_t input_shape_count) {
+  return guard([&] {
+    std::vector<Shape> shapes;
+    for (const TenonShape& shape : array(input_shapes, input_shape_count, "input_shapes")) {
+      const std::span sizes = array(shape.sizes, shape.rank, "input_shapes[i].sizes");
+      shapes.emplace_back(sizes.begin(), sizes.end());
+    }
+    compile(text(source, "source"), text(output, "output"), from_c(options), shapes);
+  });
+}
 
 TenonStatus tenon_model_input_count(const TenonModel* model, size_t* count) {
   return guard([&] { required(count, "count") = unwrap(model).inputs().size(); });

@@ -3,7 +3,7 @@ set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 libraries=(
-  libfmt-dev libhwy-dev libflatbuffers-dev libprotozero-dev ocl-icd-opencl-dev opencl-clhpp-headers
+  libfmt-dev libhwy-dev libflatbuffers-dev libprotozero-dev libxxhash-dev ocl-icd-opencl-dev opencl-clhpp-headers
   libcli11-dev nlohmann-json3-dev libpng-dev libjpeg-dev libstb-dev libexif-dev libzip-dev libsndfile1-dev
 )
 build_packages=(g++ cmake ninja-build pkg-config "${libraries[@]}")

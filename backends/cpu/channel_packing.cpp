@@ -60,11 +60,12 @@ PackedChannels pack_quantized_product(const Graph& graph, const Layer& layer, co
                                       const PackedWeights& weights, int32_t input_offset) {
   const Node& node = *layer.node;
   const std::vector<int64_t> biases = integer_biases(graph, node);
-  const std::vector<int64_t> runs = weights.sums.empty() ? std::vector<int64_t>() : runs_in_use(layer, layout);
+  const std::vector<int64_t> runs = layer.mac == Mac::dense_bytes ? runs_in_use(layer, layout) : std::vector<int64_t>();
+  const auto* sums = reinterpret_cast<const int32_t*>(weights.bytes.get() + layout.weight_bytes);
   PackedChannels packed;
   packed.initial = layout.by_lane<int32_t>([&](int channel) {
     int64_t initial = biases.empty() ? 0 : biases[channel];
-    for (const int64_t run : runs) initial -= int64_t{input_offset} * weights.sums[channel * layout.weight_runs + run];
+    for (const int64_t run : runs) initial -= int64_t{input_offset} * sums[channel * layout.weight_runs + run];
     return static_cast<int32_t>(initial);
   });
   const Quantization& of_weights = graph.info(node.inputs[1]).quantization;

@@ -57,7 +57,10 @@ class CpuBackend final : public Backend {
  public:
   CpuBackend(const BackendOptions& options, std::string_view instruction_set)
       : instruction_set_(instruction_set),
-        machine_{kernels_for(instruction_set), ThreadPool(options.threads, options.parallel_for)} {}
+        machine_{kernels_for(instruction_set), ThreadPool(options.threads, options.parallel_for),
+                 options.packed ? options.packed : std::make_shared<PackedStore>()} {
+    machine_.store->instruction_set = instruction_set_;
+  }
 
   std::string device() const override {
     const int threads = machine_.pool.size();

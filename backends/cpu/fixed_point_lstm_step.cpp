@@ -29,11 +29,11 @@ std::shared_ptr<const PackedWeights> packed_pairs(const Compilation& compilation
   const Constant& constant = compilation.graph.constant(weights);
   const int64_t cells = compilation.graph.info(weights).shape[1];
   const int64_t depth = compilation.graph.info(weights).shape[2];
-  return compilation.machine.weights.get(constant, fmt::format("fixed-point cells {}", cells), [&] {
-    const int64_t cell_size = lstm_gates * round_up(depth, 2);
-    const int64_t count = round_up(cells, block_cells) * cell_size;
-    PackedWeights packed{allocate_bytes(count * sizeof(int16_t))};
-    auto* const to = reinterpret_cast<int16_t*>(packed.bytes.get());
+  const int64_t cell_size = lstm_gates * round_up(depth, 2);
+  const int64_t count = round_up(cells, block_cells) * cell_size;
+  const std::string format = fmt::format("fixed-point cells {}", cells);
+  return compilation.machine.packed(constant, format, count * sizeof(int16_t), [&](std::byte* packed) {
+    auto* const to = reinterpret_cast<int16_t*>(packed);
     std::fill_n(to, count, 0);
     for_each_row(cells, block_cells, [&](int64_t row, int64_t first_cell, int64_t place) {
       const std::span<const int8_t> from = constant.values<int8_t>().subspan(row * depth, depth);
@@ -42,7 +42,6 @@ std::shared_ptr<const PackedWeights> packed_pairs(const Compilation& compilation
                     to + first_cell * cell_size + index * lstm_gates * block_cells + 2 * place);
       }
     });
-    return packed;
   });
 }
 

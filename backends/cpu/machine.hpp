@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "backend/packed_store.hpp"
 #include "backend/weight_cache.hpp"
 #include "core/brake.hpp"
 #include "core/thread_pool.hpp"
@@ -29,7 +30,14 @@ void run_stoppably(ThreadPool& pool, int tasks, double cycles, const Task& task)
 struct Machine {
   const Kernels& kernels;
   ThreadPool pool;
+  std::shared_ptr<PackedStore> store;
   WeightCache<PackedWeights> weights = {};
+
+  /// A constant's packed form: one that is in use, or else as `PackedStore::get` gives it.
+  std::shared_ptr<const PackedWeights> packed(const Constant& constant, const std::string& format, size_t size,
+                                              const PackedStore::Pack& pack) {
+    return weights.get(constant, format, [&] { return PackedWeights{store->get(constant, format, size, pack)}; });
+  }
 
   /// Into how many tasks, `most` at most, to split work of this length.
   int task_count(double cycles, int64_t most) const {

@@ -9,8 +9,13 @@ namespace {
 
 std::shared_ptr<const PackedWeights> weights_of(const Graph& graph, const Layer& layer, const ProductLayout& layout,
                                                 Machine& machine) {
-  const auto pack = [&] { return pack_weights(graph, layer, layout, machine.kernels); };
-  if (layer.node->as<op::Pool>()) return std::make_shared<PackedWeights>(pack());
+  const size_t size = packed_size(layer, layout);
+  const auto pack = [&](std::byte* to) { pack_weights(graph, layer, layout, machine.kernels, to); };
+  if (layer.node->as<op::Pool>()) {
+    const std::shared_ptr<std::byte> ones = allocate_bytes(size);
+    pack(ones.get());
+    return std::make_shared<PackedWeights>(PackedWeights{ones});
+  }
   const TensorInfo& info = graph.info(layer.node->inputs[1]);
   const auto* matmul = layer.node->as<op::MatMul>();
   const bool transposed = layer.node->as<op::ConvTranspose>() || (matmul != nullptr && !matmul->transpose_b);
@@ -27,7 +32,7 @@ std::shared_ptr<const PackedWeights> weights_of(const Graph& graph, const Layer&
       format.append(reinterpret_cast<const char*>(values.data()), values.size_bytes());
   };
   layout.weight_size == 4 ? add_bytes(info.quantization.scales()) : add_bytes(info.quantization.zero_points());
-  return machine.weights.get(graph.constant(layer.node->inputs[1]), std::move(format), pack);
+  return machine.packed(graph.constant(layer.node->inputs[1]), format, size, pack);
 }
 
 int32_t input_offset(const BandedLayer& banded, int64_t row, int64_t column) {

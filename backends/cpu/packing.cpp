@@ -2,7 +2,6 @@
 #include "cpu/packing.hpp"
 
 #include "cpu/winograd.hpp"
-#include "tenon/core/tensor.hpp"
 
 namespace tenon::cpu {
 namespace {
@@ -58,12 +57,12 @@ int32_t sum_of(const Weight* row, int64_t length) {
 
 class Packer {
  public:
-  Packer(const Layer& layer, const ProductLayout& layout, const Kernels& kernels)
-      : layer_(layer), layout_(layout), kernels_(kernels), packed_{allocate_bytes(layout.weight_bytes)} {}
+  Packer(const Layer& layer, const ProductLayout& layout, const Kernels& kernels, std::byte* to)
+      : layer_(layer), layout_(layout), kernels_(kernels), packed_(to) {}
 
-  PackedWeights pack(Matrix<float> matrix) && {
+  void pack(Matrix<float> matrix) const {
     if (layer_.is_winograd()) {
-      pack_at_points(matrix.values, layer_, layout_, kernels_, packed_.bytes.get());
+      pack_at_points(matrix.values, layer_, layout_, kernels_, packed_);
     } else if (layer_.mac == Mac::dense_real && layout_.panels.front().channels >= layout_.lanes) {
       for (const Panel& panel : layout_.panels) {
         transpose(Matrix{matrix.values + panel.first_channel * matrix.channel_stride, matrix.channel_stride,
@@ -73,27 +72,24 @@ class Packer {
     } else {
       pack_through_rows<float>(matrix, {});
     }
-    return std::move(packed_);
   }
 
   template <class Stored>
-  PackedWeights pack(Matrix<Stored> matrix, const Quantization& quantization) && {
-    if (layer_.mac == Mac::dense_bytes) packed_.sums.resize(layer_.output_channels * layout_.weight_runs);
+  void pack(Matrix<Stored> matrix, const Quantization& quantization) const {
     layout_.weight_size == 1 ? pack_through_rows<int8_t>(matrix, quantization)
                              : pack_through_rows<int16_t>(matrix, quantization);
-    return std::move(packed_);
   }
 
  private:
   template <class Weight>
-  void transpose(Matrix<Weight> rows, const Panel& panel) {
+  void transpose(Matrix<Weight> rows, const Panel& panel) const {
     constexpr ptrdiff_t size = sizeof(Weight);
     const ptrdiff_t unit = size * layout_.weights_together;
     const ptrdiff_t step_bytes = unit * layout_.width(panel);
     const int64_t steps = layout_.padded_length() / layout_.weights_together;
     const Strides source{rows.term_stride * unit, rows.channel_stride * size};
     const auto* from = reinterpret_cast<const std::byte*>(rows.values);
-    std::byte* const to = packed_.bytes.get() + panel.weights_offset;
+    std::byte* const to = packed_ + panel.weights_offset;
     if (source.column == unit) {
       kernels_.copy({static_cast<size_t>(step_bytes), {0, source.row}, {0, step_bytes}}, {1, steps}, from, to);
     } else {
@@ -103,9 +99,10 @@ class Packer {
 
   // For weights that change their type or order, or leave gaps.
   template <class Weight, class Stored>
-  void pack_through_rows(Matrix<Stored> matrix, const Quantization& quantization) {
+  void pack_through_rows(Matrix<Stored> matrix, const Quantization& quantization) const {
     const std::vector<Piece> pieces = pieces_of(layer_, layout_);
     const int64_t length = layout_.padded_length();
+    auto* const sums = reinterpret_cast<int32_t*>(packed_ + layout_.weight_bytes);
     std::vector<Weight> rows(layout_.width(layout_.panels.front()) * length);
     for (const Panel& panel : layout_.panels) {
       for (int index = 0; index < panel.channels; ++index) {
@@ -116,8 +113,8 @@ class Packer {
         for (const Piece& piece : pieces)
           convert(terms + piece.from * matrix.term_stride, matrix.term_stride, piece.length, zero_point,
                   row + piece.to);
-        for (int64_t run = 0, runs = layout_.weight_runs; !packed_.sums.empty() && run < runs; ++run)
-          packed_.sums[channel * runs + run] = sum_of(row + run * (length / runs), length / runs);
+        for (int64_t run = 0, runs = layout_.weight_runs; layer_.mac == Mac::dense_bytes && run < runs; ++run)
+          sums[channel * runs + run] = sum_of(row + run * (length / runs), length / runs);
       }
       transpose(Matrix<Weight>{rows.data(), length, 1}, panel);
     }
@@ -126,7 +123,7 @@ class Packer {
   const Layer& layer_;
   const ProductLayout& layout_;
   const Kernels& kernels_;
-  PackedWeights packed_;
+  std::byte* packed_;
 };
 
 template <class Stored>
@@ -166,34 +163,40 @@ std::vector<float> dequantized(std::span<const int8_t> values, const TensorInfo&
 }
 
 template <class Stored>
-PackedWeights pack_stored(std::span<const Stored> values, const TensorInfo& info, const Layer& layer, Packer packer) {
+void pack_stored(std::span<const Stored> values, const TensorInfo& info, const Layer& layer, const Packer& packer) {
   std::vector<Stored> rearranged;
   if (layer.node->as<op::ConvTranspose>()) values = rearranged = phase_weights(values, layer);
   if constexpr (std::is_same_v<Stored, float>) {
-    return std::move(packer).pack(matrix_of(values, layer));
+    packer.pack(matrix_of(values, layer));
   } else {
-    return std::move(packer).pack(matrix_of(values, layer), info.quantization);
+    packer.pack(matrix_of(values, layer), info.quantization);
   }
 }
 
 }  // namespace
 
-PackedWeights pack_weights(const Graph& graph, const Layer& layer, const ProductLayout& layout,
-                           const Kernels& kernels) {
-  if (layer.is_maximum()) return {allocate_bytes(0)};
-  Packer packer(layer, layout, kernels);
+size_t packed_size(const Layer& layer, const ProductLayout& layout) {
+  if (layer.is_maximum()) return 0;
+  const int64_t sums = layer.mac == Mac::dense_bytes ? layer.output_channels * layout.weight_runs : 0;
+  return layout.weight_bytes + sums * sizeof(int32_t);
+}
+
+void pack_weights(const Graph& graph, const Layer& layer, const ProductLayout& layout, const Kernels& kernels,
+                  std::byte* to) {
+  if (layer.is_maximum()) return;
+  const Packer packer(layer, layout, kernels, to);
   const bool is_real = layout.weight_size == 4;
   if (layer.node->as<op::Pool>()) {
     static constexpr float real_one = 1;
     static constexpr int8_t one = 1;
-    return is_real ? std::move(packer).pack(Matrix{&real_one, 0, 0}) : std::move(packer).pack(Matrix{&one, 0, 0}, {});
+    return is_real ? packer.pack(Matrix{&real_one, 0, 0}) : packer.pack(Matrix{&one, 0, 0}, {});
   }
   const TensorInfo& info = graph.info(layer.node->inputs[1]);
   const Constant& weights = graph.constant(layer.node->inputs[1]);
-  if (info.type == DataType::float32) return pack_stored(weights.values<float>(), info, layer, std::move(packer));
-  if (is_real) return pack_stored<float>(dequantized(weights.values<int8_t>(), info), info, layer, std::move(packer));
-  if (info.type == DataType::int8) return pack_stored(weights.values<int8_t>(), info, layer, std::move(packer));
-  return pack_stored(weights.values<uint8_t>(), info, layer, std::move(packer));
+  if (info.type == DataType::float32) return pack_stored(weights.values<float>(), info, layer, packer);
+  if (is_real) return pack_stored<float>(dequantized(weights.values<int8_t>(), info), info, layer, packer);
+  if (info.type == DataType::int8) return pack_stored(weights.values<int8_t>(), info, layer, packer);
+  pack_stored(weights.values<uint8_t>(), info, layer, packer);
 }
 
 }  // namespace tenon::cpu

@@ -9,12 +9,15 @@
 namespace tenon::cpu {
 
 struct PackedWeights {
-  std::shared_ptr<std::byte> bytes;
-  std::vector<int32_t> sums = {};  ///< of each run of each channel's weights, for `dense_bytes`
+  std::shared_ptr<const std::byte> bytes;
 };
 
+/// The panels' bytes. For `dense_bytes`, the int32 sum of each run of each channel's weights follows them.
+size_t packed_size(const Layer& layer, const ProductLayout& layout);
+
 /// An average pool's weights are ones, and a max pool has none.
-PackedWeights pack_weights(const Graph& graph, const Layer& layer, const ProductLayout& layout, const Kernels& kernels);
+void pack_weights(const Graph& graph, const Layer& layer, const ProductLayout& layout, const Kernels& kernels,
+                  std::byte* to);
 
 /// The arrays to which an `Epilogue` and `Product::initial` point.
 struct PackedChannels {

@@ -100,16 +100,15 @@ class RecurrentStep {
     MatrixProduct product(compilation.machine.kernels,
                           {group_entries(), cells_, gates.size() * padded_, true, stride, stride});
     const Constant& constant = compilation.graph.constant(node.inputs[1]);
+    const std::string format = fmt::format("cells {} {} {}", cells_, gates.begin, gates.end);
     auto weights =
-        compilation.machine.weights.get(constant, fmt::format("cells {} {} {}", cells_, gates.begin, gates.end), [&] {
+        compilation.machine.packed(constant, format, product.packed_bytes(product.all_panels()), [&](std::byte* to) {
           std::vector<float> padded(gates.size() * padded_ * cells_);
           for (int64_t gate = gates.begin; gate < gates.end; ++gate) {
             std::copy_n(&constant.values<float>()[gate * cells_ * cells_], cells_ * cells_,
                         &padded[(gate - gates.begin) * padded_ * cells_]);
           }
-          PackedWeights packed{allocate_bytes(product.packed_bytes(product.all_panels()))};
-          product.pack(reinterpret_cast<const std::byte*>(padded.data()), product.all_panels(), packed.bytes.get());
-          return packed;
+          product.pack(reinterpret_cast<const std::byte*>(padded.data()), product.all_panels(), to);
         });
     rounds_.push_back({std::move(product), std::move(weights), gates.begin, kernel});
   }

@@ -103,12 +103,22 @@ typedef struct TenonLoadOptions {
   double timeout; /* of the load, in seconds; 0 sets none */
 } TenonLoadOptions;
 
-/* These load a .tflite or .onnx model, whose source is not read again. Null options are the defaults. Any thread may
- * call them. The model is yours to destroy. */
+/* These load a .tflite, .onnx or .tenon model. Only a .tenon file stays mapped; no other source is read again. Null
+ * options are the defaults. Any thread may call them. The model is yours to destroy. */
 TenonStatus tenon_load_file(const char* path, const TenonLoadOptions* options, TenonModel** model);
 TenonStatus tenon_load_bytes(const void* content, size_t byte_count, const TenonLoadOptions* options,
                              TenonModel** model);
 void tenon_model_destroy(TenonModel* model);
+
+typedef struct TenonShape {
+  size_t rank;
+  const int64_t* sizes;
+} TenonShape;
+
+/* Writes a .tenon file, whole or not at all, which loads without optimizing or packing anything. A model with free
+ * dimensions keeps them, and is quickest to start with `input_shapes`: one for each input, or none for a guess. */
+TenonStatus tenon_compile(const char* source, const char* output, const TenonLoadOptions* options,
+                          const TenonShape* input_shapes, size_t input_shape_count);
 
 /* Inputs and outputs, in the file's order. What an info points to lasts until the model is destroyed. */
 TenonStatus tenon_model_input_count(const TenonModel* model, size_t* count);

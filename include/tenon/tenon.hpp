@@ -9,5 +9,6 @@
 #include "tenon/memory/memory_group.hpp"
 #include "tenon/memory/tensor_handle.hpp"
 #include "tenon/runtime/backends.hpp"
+#include "tenon/runtime/compile.hpp"
 #include "tenon/runtime/model.hpp"
 #include "tenon/runtime/session.hpp"

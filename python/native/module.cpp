@@ -12,6 +12,7 @@
 #include "observer.hpp"
 #include "tenon/core/version.hpp"
 #include "tenon/runtime/backends.hpp"
+#include "tenon/runtime/compile.hpp"
 
 namespace tenon::python {
 namespace {
@@ -127,6 +128,17 @@ Model load_bytes(const nb::bytes& content, const LoadOptions& options) {
   return load(bytes, options);
 }
 
+nb::tuple compile_file(const std::filesystem::path& source, const std::filesystem::path& output,
+                       const LoadOptions& options, const std::vector<Shape>& input_shapes) {
+  const CompileReport report = [&] {
+    const nb::gil_scoped_release released;
+    return compile(source, output, options, input_shapes);
+  }();
+  return nb::make_tuple(nb::make_tuple(report.file_bytes, report.source_bytes, report.packed_bytes, report.has_graph,
+                                       report.instruction_set),
+                        report.input_shapes);
+}
+
 nb::list backend_statuses(const std::vector<std::filesystem::path>& backend_paths) {
   nb::list statuses;
   for (const BackendStatus& status : list_backends(backend_paths)) {
@@ -146,6 +158,7 @@ void define_module(nb::module_& module) {
   define_model(module);
   module.def("load_file", load_file);
   module.def("load_bytes", load_bytes);
+  module.def("compile_file", compile_file);
   module.def("list_backends", backend_statuses);
 }
 

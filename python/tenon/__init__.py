@@ -1,9 +1,10 @@
-"""Runs .tflite and .onnx models.
+"""Runs .tflite and .onnx models, and the .tenon files that it compiles from them.
 
 model = tenon.load("mobilenet.tflite")
 scores = model.run(image)
 """
 
+from tenon._compile import CompileReport, compile
 from tenon._litert import litert_delegate_path
 from tenon._model import BackendStatus, InnerTensor, Model, Quantization, TensorSpec, backends, load
 from tenon._native import Arena, Error, ProfileStep, RunStats, Session, __version__
@@ -11,6 +12,7 @@ from tenon._native import Arena, Error, ProfileStep, RunStats, Session, __versio
 __all__ = [
     "Arena",
     "BackendStatus",
+    "CompileReport",
     "Error",
     "InnerTensor",
     "Model",
@@ -21,6 +23,7 @@ __all__ = [
     "TensorSpec",
     "__version__",
     "backends",
+    "compile",
     "litert_delegate_path",
     "load",
 ]

@@ -141,6 +141,34 @@ class Model:
         return f"<tenon.Model inputs={self._inputs} outputs={self._outputs}>"
 
 
+def load_options(
+    backends: Sequence[str],
+    threads: int,
+    signature: str | None,
+    backend_paths: Sequence[Path],
+    memory_limit: int | None,
+    timeout: float | None,
+    options: Mapping[str, str] | None,
+) -> _native.LoadOptions:
+    """Those that `load` and `compile` share."""
+    if not isinstance(signature, str | None) or not (signature or "").isprintable():
+        raise _native.Error(f"signature must be a name, not {signature!r}")
+    native = _native.LoadOptions()
+    native.signature = signature or ""
+    native.backends = _arguments.backends(backends)
+    native.threads = _arguments.count(threads, 2**31, "threads must be a count, or 0 for every core")
+    native.backend_paths = _arguments.backend_paths(backend_paths)
+    for key, text in _arguments.options(options).items():
+        native.set_option(key, text)
+    if memory_limit is not None:
+        native.memory_limit = _arguments.count(memory_limit, 2**64, "memory_limit must be a count of bytes")
+    if timeout is not None:
+        if not isinstance(timeout, Real):
+            raise _native.Error(f"timeout must be a number of seconds, not {timeout!r}")
+        native.set_timeout(float(timeout))
+    return native
+
+
 def load(
     path: Path | bytes | bytearray | memoryview,
     backends: Sequence[str] = ("cpu",),
@@ -156,7 +184,7 @@ def load(
     timeout: float | None = None,
     options: Mapping[str, str] | None = None,
 ) -> Model:
-    """Loads a .tflite or .onnx model from a file, or from the bytes of one.
+    """Loads a .tflite, .onnx or .tenon model from a file, or from the bytes of one.
 
     Each node goes to the first of `backends` that accepts it, and no other backend is used. With `threads=0`, the
     model uses the cores that the process is allowed. `backend_paths` are absolute paths of folders with plug-ins.
@@ -169,30 +197,16 @@ def load(
     `signature` picks one of a .tflite file's signatures. `options` are the backends' own, such as
     {"opencl.precision": "fp16"}.
     """
-    if not isinstance(signature, str | None) or not (signature or "").isprintable():
-        raise _native.Error(f"signature must be a name, not {signature!r}")
     if on_tensor is not None and not callable(on_tensor):
         _arguments.refuse(on_tensor, "on_tensor must be a function")
     if observe not in ("steps", "nodes"):
         _arguments.refuse(observe, 'observe must be "steps" or "nodes"')
-    native = _native.LoadOptions()
+    native = load_options(backends, threads, signature, backend_paths, memory_limit, timeout, options)
     if on_tensor is not None:
         _observe(native, on_tensor, observe == "nodes")
-    native.signature = signature or ""
-    native.backends = _arguments.backends(backends)
-    native.threads = _arguments.count(threads, 2**31, "threads must be a count, or 0 for every core")
-    native.backend_paths = _arguments.backend_paths(backend_paths)
     native.input_strides = _arguments.input_strides(input_strides)
-    for key, text in _arguments.options(options).items():
-        native.set_option(key, text)
     if arena_limit is not None:
         native.arena_limit = _arguments.count(arena_limit, 2**64, "arena_limit must be a count of bytes")
-    if memory_limit is not None:
-        native.memory_limit = _arguments.count(memory_limit, 2**64, "memory_limit must be a count of bytes")
-    if timeout is not None:
-        if not isinstance(timeout, Real):
-            raise _native.Error(f"timeout must be a number of seconds, not {timeout!r}")
-        native.set_timeout(float(timeout))
     if isinstance(path, bytes | bytearray | memoryview):
         return Model(_native.load_bytes(bytes(path), native))
     return Model(_native.load_file(_arguments.path(path, "a model is loaded from a path or from bytes"), native))

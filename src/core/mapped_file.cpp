@@ -2,11 +2,11 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
 #include <memory>
+#include <string>
 #include <system_error>
 
 #include "core/fail.hpp"
@@ -14,21 +14,6 @@
 
 namespace tenon {
 namespace {
-
-// Up to this size, a copy takes less time than making and ending a mapping.
-constexpr size_t largest_copied = size_t{512} << 10;
-
-[[noreturn]] void fail_with_errno() {
-  const int cause = errno;
-  throw Error(cause == ENOMEM ? ErrorCode::out_of_memory : ErrorCode::io, std::generic_category().message(cause));
-}
-
-struct Descriptor {
-  int number;
-  ~Descriptor() {
-    if (number >= 0) close(number);
-  }
-};
 
 std::byte* copy_of(int file, size_t size) {
   const auto give_back = [size](std::byte* block) { PageHeap::shared().give_back(block, size); };
@@ -51,17 +36,38 @@ std::byte* mapping_of(int file, size_t size) {
 
 }  // namespace
 
-MappedFile::MappedFile(const std::filesystem::path& path) {
-  // Opening a named pipe would otherwise wait for a writer.
-  const Descriptor file{open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
-  struct stat status{};
-  if (file.number < 0 || fstat(file.number, &status) != 0) fail_with_errno();
-  if (S_ISDIR(status.st_mode)) fail(ErrorCode::io, "this is a folder, not a file");
-  if (!S_ISREG(status.st_mode)) fail(ErrorCode::io, "this is not a regular file");
-  if (status.st_size == 0) return;
+void fail_with_errno() {
+  const int cause = errno;
+  throw Error(cause == ENOMEM ? ErrorCode::out_of_memory : ErrorCode::io, std::generic_category().message(cause));
+}
 
-  const auto size = static_cast<size_t>(status.st_size);
-  bytes_ = {size <= largest_copied ? copy_of(file.number, size) : mapping_of(file.number, size), size};
+// Opening a named pipe would otherwise wait for a writer.
+OpenFile::OpenFile(const std::filesystem::path& path)
+    : OpenFile(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
+  if (descriptor_ < 0 || fstat(descriptor_, &status_) != 0) fail_with_errno();
+  if (S_ISDIR(status_.st_mode)) fail(ErrorCode::io, "this is a folder, not a file");
+  if (!S_ISREG(status_.st_mode)) fail(ErrorCode::io, "this is not a regular file");
+}
+
+OpenFile::~OpenFile() {
+  if (descriptor_ >= 0) close(descriptor_);
+}
+
+bool OpenFile::starts_with(std::string_view text) const {
+  std::string start(text.size(), '\0');
+  return pread(descriptor_, start.data(), start.size(), 0) == std::ssize(text) && start == text;
+}
+
+bool OpenFile::is_unchanged() const {
+  struct stat now{};
+  return fstat(descriptor_, &now) == 0 && now.st_size == status_.st_size &&
+         now.st_mtim.tv_sec == status_.st_mtim.tv_sec && now.st_mtim.tv_nsec == status_.st_mtim.tv_nsec;
+}
+
+MappedFile::MappedFile(const OpenFile& file) {
+  const size_t size = file.size();
+  if (size == 0) return;
+  bytes_ = {size <= largest_copied ? copy_of(file.descriptor(), size) : mapping_of(file.descriptor(), size), size};
 }
 
 MappedFile::~MappedFile() {

@@ -1,12 +1,15 @@
 #include "runtime/model_state.hpp"
 
 #include <algorithm>
+#include <functional>
 #include <unordered_map>
 #include <unordered_set>
 
 #include "core/fail.hpp"
 #include "core/watch.hpp"
 #include "passes/passes.hpp"
+#include "runtime/compiled/reader.hpp"
+#include "runtime/compiled/recording.hpp"
 #include "runtime/folding_limit.hpp"
 #include "runtime/observation.hpp"
 
@@ -25,13 +28,17 @@ std::vector<TensorSpec> specs_of(std::span<const Port> ports, size_t hidden, std
   return specs;
 }
 
-void own_constants(Graph& graph) {
+void own_constants(Graph& graph, const compiled::Reader* file) {
   std::unordered_map<uint64_t, Constant> owned;
   for (Value& value : graph.values) {
     Constant& shared = owned[value.constant.id()];
-    if (!shared) shared = value.constant.owned();
+    if (!shared) shared = file ? file->lasting(value.constant) : value.constant.owned();
     value.constant = shared;
   }
+}
+
+bool has_fixed_shapes(std::span<const TensorSpec> specs) {
+  return std::ranges::all_of(specs, [](const TensorSpec& spec) { return is_fixed(spec.info.shape); });
 }
 
 std::vector<InputLayout> without_strides(std::vector<InputLayout> layouts) {
@@ -71,8 +78,11 @@ void require_run_fits(const Plan& plan, const MemoryBudget& budget) {
 }  // namespace
 
 ModelState::ModelState(Graph graph, std::vector<NamedBackend> backends, const LoadOptions& options,
-                       std::shared_ptr<MemoryBudget> budget)
+                       std::shared_ptr<MemoryBudget> budget, std::shared_ptr<compiled::Reader> file,
+                       compiled::Recording* recording)
     : budget_(std::move(budget)),
+      file_(std::move(file)),
+      recording_(recording),
       backends_(std::move(backends)),
       policy_(backends_, options),
       scrutiny_{options.observer, options.detailed_plans},
@@ -82,23 +92,36 @@ ModelState::ModelState(Graph graph, std::vector<NamedBackend> backends, const Lo
   if (outputs_.empty()) fail(ErrorCode::invalid_model, "the model has no outputs");
   for (const Constant& initial : graph.variables)
     variables_.push_back({graph.inputs[inputs_.size() + variables_.size()].spec, initial.owned()});
-  const passes::Context context{limited_evaluator(budget_->stored_bytes()), &customs_};
-  const auto simplified = std::make_shared<Graph>(passes::simplify(std::move(graph), context));
+  const auto simplified = std::make_shared<Graph>();
   graph_ = simplified;
-  stages_.constants().mark_loaded();
+  if (file_ && file_->head()) {
+    graph = {};
+    unread_ = simplified.get();
+  } else {
+    *simplified = simplify(std::move(graph));
+  }
   is_always_staged_ = !variables_.empty() || !passes::needed_inputs(*graph_).empty();
 
   const std::vector<InputLayout> announced = announced_layouts(options);
-  const bool has_fixed_inputs = std::ranges::all_of(announced, is_fixed, &InputLayout::shape);
-  const auto may_wait = [](const Node& node) { return is_any<op::Deferred, op::Loop>(node.op); };
-  if (!has_fixed_inputs || std::ranges::any_of(graph_->nodes, may_wait)) own_constants(*simplified);
-  if (!has_fixed_inputs) return;
+  if (!has_fixed_shapes(inputs_)) return;
   if (const std::vector dense = without_strides(announced); dense != announced && first_stage(dense)->rest) return;
   expiring_ = simplified.get();
   const std::shared_ptr<const Stage> stage = first_stage(announced);
   expiring_ = nullptr;
   if (stage->rest) return;
   for (size_t index = 0; index < outputs_.size(); ++index) outputs_[index].info.shape = stage->output_info(index).shape;
+}
+
+Graph ModelState::simplify(Graph source) {
+  Graph graph = passes::simplify(std::move(source), {limited_evaluator(budget_->stored_bytes()), &customs_});
+  const auto may_wait = [](const Node& node) { return is_any<op::Deferred, op::Loop>(node.op); };
+  if (!has_fixed_shapes(inputs_) || std::ranges::any_of(graph.nodes, may_wait)) own_constants(graph, file_.get());
+  stages_.constants().mark_loaded();
+  return graph;
+}
+
+void ModelState::require_file_unchanged() const {
+  if (file_) file_->require_unchanged();
 }
 
 std::vector<InputLayout> ModelState::announced_layouts(const LoadOptions& options) const {
@@ -136,16 +159,31 @@ std::shared_ptr<const Stage> ModelState::stage_for(const StageKey& key) {
   std::optional<Watch::Quiet> quiet;
   if (expiring_ == nullptr) quiet.emplace();  // While the model loads, no callback can want its lock.
   std::shared_ptr<const Stage> stage = stages_.find(key);
-  if (!stage && key.graph->outputs.empty()) stage = stages_.find({key.graph, without_strides(key.layouts)});
+  if (!stage && key.graph->outputs.empty() && unread_ == nullptr)
+    stage = stages_.find({key.graph, without_strides(key.layouts)});
   return stage ? stage : stages_.add(key, within(*budget_, [&] { return compile(key); }));
 }
 
+std::unique_ptr<Program> ModelState::compile_partition(const NamedBackend& owner, const Graph& partition,
+                                                       MemoryGroup& memory) {
+  std::unique_ptr<Program> program = file_ ? file_->restore(owner, partition, memory) : nullptr;
+  if (!program) program = owner.backend->compile(partition, memory);
+  if (recording_) recording_->add_program(owner, partition, memory, *program);
+  return program;
+}
+
 Stage ModelState::compile(const StageKey& key) {
+  require_file_unchanged();
   passes::Arguments arguments{{}, key.values};
   for (const InputLayout& layout : key.layouts) arguments.shapes.push_back(layout.shape);
+  const bool is_stored = file_ && key.graph == graph_ && file_->has_head_for(arguments.shapes);
+  if (unread_ != nullptr && !is_stored) {
+    *unread_ = simplify(file_->read_source(customs_));
+    unread_ = nullptr;
+  }
   passes::Context context{limited_evaluator(budget_->stored_bytes()), &customs_};
   context.evaluate.derived = &stages_.constants();
-  passes::Split split = passes::specialize(*key.graph, arguments, context);
+  passes::Split split = is_stored ? passes::Split{*file_->head()} : passes::specialize(*key.graph, arguments, context);
   if (policy_.protected_mode && (split.rest || is_always_staged_)) {
     fail(ErrorCode::unsupported,
          "the host must see this model's conditions, sizes or state, which protected mode forbids");
@@ -158,17 +196,22 @@ Stage ModelState::compile(const StageKey& key) {
   Graph& head = split.head;
   if (head.outputs.empty()) return stage;
   require_tensors_fit(head, *budget_);
+  if (recording_ && !stage.rest && !is_always_staged_) recording_->head = head;
   // First the nodes that every backend gets, so that their names do not depend on which composites come apart.
   if (scrutiny_.observer.on_tensor) name_nodes_apart(head);
   passes::decompose(head, acceptors_of(backends_), context.evaluate);
   if (scrutiny_.observer.on_tensor) name_nodes_apart(head);
-  stages_.constants().reuse_in(head);
+  if (!is_stored) stages_.constants().reuse_in(head);
+  if (file_) file_->share_constants(head);
   for (size_t index = 0; index < key.layouts.size(); ++index) head.inputs[index].strides = key.layouts[index].strides;
   if (expiring_ != nullptr && !stage.rest) {
     *expiring_ = {};
+    unread_ = nullptr;
     stages_.constants().clear();
   }
-  stage.plan = std::make_shared<const Plan>(make_plan(std::move(head), backends_, policy_, scrutiny_));
+  stage.plan = std::make_shared<const Plan>(
+      make_plan(std::move(head), backends_, policy_, scrutiny_, std::bind_front(&ModelState::compile_partition, this)));
+  if (is_stored) file_->verify_head();
   require_run_fits(*stage.plan, *budget_);
   return stage;
 }

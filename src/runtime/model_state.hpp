@@ -15,6 +15,11 @@
 
 namespace tenon {
 
+namespace compiled {
+class Reader;
+struct Recording;
+}  // namespace compiled
+
 /// Calls `work`, whose tensors draw on `budget`. However else it runs out of memory, that is an `Error` too.
 template <class Work>
 decltype(auto) within(MemoryBudget& budget, const Work& work) {
@@ -31,8 +36,11 @@ class ModelState {
   };
 
   /// `graph`'s constants may be borrowed until this returns. What reading them took is in `budget` already.
+  /// If it comes from a compiled `file`, it is that file's head, or without one its source. A `recording` is filled in
+  /// as the model compiles.
   ModelState(Graph graph, std::vector<NamedBackend> backends, const LoadOptions& options,
-             std::shared_ptr<MemoryBudget> budget = std::make_shared<MemoryBudget>(std::nullopt));
+             std::shared_ptr<MemoryBudget> budget = std::make_shared<MemoryBudget>(std::nullopt),
+             std::shared_ptr<compiled::Reader> file = nullptr, compiled::Recording* recording = nullptr);
 
   MemoryBudget& budget() const { return *budget_; }
   std::span<const TensorSpec> inputs() const { return inputs_; }
@@ -53,11 +61,18 @@ class ModelState {
   /// The model's own, for layouts that fit `inputs()`, and knowing no input's value.
   std::shared_ptr<const Stage> first_stage(std::vector<InputLayout> layouts);
 
+  /// Throws if the model runs from a compiled file that is no longer what it was.
+  void require_file_unchanged() const;
+
  private:
+  Graph simplify(Graph source);
   Stage compile(const StageKey& key);
+  std::unique_ptr<Program> compile_partition(const NamedBackend& owner, const Graph& partition, MemoryGroup& memory);
   std::vector<InputLayout> announced_layouts(const LoadOptions& options) const;
 
   std::shared_ptr<MemoryBudget> budget_;
+  std::shared_ptr<compiled::Reader> file_;
+  compiled::Recording* recording_;
   std::vector<NamedBackend> backends_;
   MemoryPolicy policy_;
   Scrutiny scrutiny_;
@@ -68,6 +83,7 @@ class ModelState {
   // A model of fixed shapes empties it before its last plan is compiled, so that weights can go as they are packed.
   std::shared_ptr<const Graph> graph_;
   Graph* expiring_ = nullptr;  // the same, while that plan is made
+  Graph* unread_ = nullptr;    // the same, while it is empty because the file's head has served every key so far
   bool is_always_staged_ = false;
   std::mutex mutex_;
   StageCache stages_;

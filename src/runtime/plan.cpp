@@ -32,17 +32,18 @@ std::vector<size_t> homes_used_by(const Plan& plan, const Plan::Step& step) {
   return homes;
 }
 
-std::unique_ptr<Program> compile(const Partition& part, const NamedBackend& owner, MemoryGroup& memory) {
+std::unique_ptr<Program> program_for(const Partition& part, const NamedBackend& owner, MemoryGroup& memory,
+                                     const PartitionCompiler& compiler) {
   try {
-    return owner.backend->compile(part.graph, memory);
+    return compiler(owner, part.graph, memory);
   } catch (const Error& error) {
     fail_in(fmt::format("the backend \"{}\" cannot compile the model", owner.id), error);
   }
 }
 
 /// The backends declare their own tensors while the ones between them are alive, so that all share the pools.
-void compile_steps(std::span<Partition> partitions, std::span<const NamedBackend> backends, OriginalWeights& weights,
-                   Plan& plan) {
+void compile_steps(std::span<Partition> partitions, std::span<const NamedBackend> backends,
+                   const PartitionCompiler& compiler, OriginalWeights& weights, Plan& plan) {
   std::vector<int> uses_left(plan.slots.size());
   for (const Plan::Step& step : plan.steps) {
     for (const size_t home : homes_used_by(plan, step)) ++uses_left[home];
@@ -58,7 +59,7 @@ void compile_steps(std::span<Partition> partitions, std::span<const NamedBackend
     }
     if (auto* run = std::get_if<Plan::Run>(&step)) {
       MemoryGroup& group = plan.pools[run->pool].group;
-      run->program = compile(*part, backends[part->backend], group);
+      run->program = program_for(*part, backends[part->backend], group, compiler);
       auto& described = plan.description.partitions.emplace_back();
       described.backend = backends[part->backend].id;
       described.memory = group.factory()->id();
@@ -139,7 +140,7 @@ size_t Plan::pool_of(const std::shared_ptr<TensorHandleFactory>& factory) const 
 }
 
 Plan make_plan(Graph graph, std::span<const NamedBackend> backends, const MemoryPolicy& policy,
-               const Scrutiny& scrutiny) {
+               const Scrutiny& scrutiny, const PartitionCompiler& compiler) {
   const Observer& observer = scrutiny.observer;
   if (observer.on_tensor && policy.protected_mode) {
     fail(ErrorCode::invalid_argument,
@@ -147,7 +148,8 @@ Plan make_plan(Graph graph, std::span<const NamedBackend> backends, const Memory
   }
   // Only compiling tells what a backend fuses.
   const bool keeps_steps = observer.on_tensor && observer.tensors == Observed::steps;
-  const PlanDescription ordinary = keeps_steps ? make_plan(graph, backends, policy).describe() : PlanDescription();
+  const PlanDescription ordinary =
+      keeps_steps ? make_plan(graph, backends, policy, {}, compiler).describe() : PlanDescription();
 
   OriginalWeights weights(graph);
   Plan plan;
@@ -161,7 +163,7 @@ Plan make_plan(Graph graph, std::span<const NamedBackend> backends, const Memory
   if (scrutiny.is_detailed) plan.description.details = detail_partitions(graph, partitions, backends);
   route(graph, partitions, backends, policy, plan);
   graph = {};
-  compile_steps(partitions, backends, weights, plan);
+  compile_steps(partitions, backends, compiler, weights, plan);
   plan_pools(policy, plan);
   if (observer.on_tensor) add_sights(std::move(sights), plan);
   return plan;

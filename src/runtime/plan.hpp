@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -85,9 +86,12 @@ struct Scrutiny {
   bool is_detailed = false;
 };
 
+/// Gives a backend's program for a partition, as `Backend::compile` does.
+using PartitionCompiler = std::function<std::unique_ptr<Program>(const NamedBackend&, const Graph&, MemoryGroup&)>;
+
 /// Partitions, compiles and plans a specialized graph, whose input ports give the strides that the caller will use.
 /// Weights that only `graph` has are freed as soon as the last partition that reads them has packed them.
 Plan make_plan(Graph graph, std::span<const NamedBackend> backends, const MemoryPolicy& policy,
-               const Scrutiny& scrutiny = {});
+               const Scrutiny& scrutiny, const PartitionCompiler& compiler);
 
 }  // namespace tenon

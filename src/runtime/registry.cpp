@@ -7,6 +7,7 @@
 #include "core/usable_resources.hpp"
 #include "cpu/cpu.hpp"
 #include "ref/ref.hpp"
+#include "runtime/loading.hpp"
 #include "runtime/plugin_files.hpp"
 #include "tenon/core/spelling.hpp"
 #include "tenon/runtime/backends.hpp"
@@ -122,7 +123,9 @@ std::string_view backend_id(std::string_view name) {
   return found == std::end(arm_nn_names) ? name : found->id;
 }
 
-std::vector<NamedBackend> start_backends(const LoadOptions& options) {
+std::vector<NamedBackend> start_backends(const LoadOptions& options) { return start_backends(options, nullptr); }
+
+std::vector<NamedBackend> start_backends(const LoadOptions& options, const std::shared_ptr<PackedStore>& store) {
   if (options.backends.empty())
     fail(ErrorCode::invalid_argument, "the list of backends is empty; name one, such as cpu");
   if (options.threads < 0 || options.threads > most_threads) {
@@ -140,6 +143,7 @@ std::vector<NamedBackend> start_backends(const LoadOptions& options) {
   for (const std::string& id : ids) {
     BackendOptions given = options_for(id, threads, own_options);
     given.parallel_for = options.parallel_for;
+    given.packed = store;
     backends.push_back({id, start(id, given, options.backend_paths)});
     refuse_unread_options(backends.back(), given.own);
   }

@@ -82,7 +82,9 @@ class Session::State {
     watch.over("run", [&] {
       for (int run = 0; run < runs; ++run) {
         watch.check();
+        model->require_file_unchanged();
         stats.bytes_copied = within(model->budget(), [&] { return run_plans(profiler); });
+        model->require_file_unchanged();
         if (profiler != nullptr) profiler->end_run();
       }
     });

@@ -1,4 +1,5 @@
 #include <pthread.h>
+#include <unistd.h>
 
 #include "support.h"
 
@@ -45,6 +46,26 @@ static void caps_the_arena(void) {
   CHECK(model == NULL);
   options.memory_limit = 1000;
   FAILS(tenon_load_file(SAMPLE_MODEL, &options, &model), TENON_OUT_OF_MEMORY, "memory_limit");
+}
+
+static void compiles_a_model(void) {
+  char path[] = "/tmp/tenon-compiled-XXXXXX";
+  CHECK(close(mkstemp(path)) == 0);
+  int64_t sizes[] = {1, 28, 28, 1};
+  const TenonShape shape = {4, sizes};
+  OK(tenon_compile(SAMPLE_MODEL, path, NULL, &shape, 1));
+  sizes[0] = 2;
+  REFUSED(tenon_compile(SAMPLE_MODEL, path, NULL, &shape, 1), "picture");
+  REFUSED(tenon_compile(SAMPLE_MODEL, path, NULL, NULL, 1), "input_shapes");
+  REFUSED(tenon_compile(SAMPLE_MODEL, NULL, NULL, NULL, 0), "output");
+  REFUSED(tenon_compile(NULL, path, NULL, NULL, 0), "source");
+  TenonModel* model;
+  OK(tenon_load_file(path, NULL, &model));
+  TenonTensorInfo info = {.size = sizeof info};
+  OK(tenon_model_input(model, 0, &info));
+  CHECK(strcmp(info.name, "picture") == 0);
+  tenon_model_destroy(model);
+  unlink(path);
 }
 
 static void refuses_bad_files_and_options(void) {
@@ -125,6 +146,7 @@ int main(void) {
   describes_a_quantized_model();
   describes_a_free_dimension();
   caps_the_arena();
+  compiles_a_model();
   refuses_bad_files_and_options();
   checks_a_backends_options();
   takes_older_and_newer_structs();

@@ -1,5 +1,7 @@
 #include <gtest/gtest.h>
+#include <unistd.h>
 
+#include <fstream>
 #include <protozero/pbf_writer.hpp>
 #include <string>
 #include <vector>
@@ -64,6 +66,18 @@ TEST(OnnxCustomOperator, RunsWithItsAttributes) {
   session.run();
   const auto* y = static_cast<const float*>(session.output(0).data);
   EXPECT_EQ(std::vector(y, y + 2), std::vector({-4.0F, 2.0F}));
+}
+
+TEST(OnnxCustomOperator, RunsFromACompiledFile) {
+  const std::string source = ::testing::TempDir() + "shift-" + std::to_string(getpid());
+  const std::string compiled = source + ".tenon";
+  std::ofstream(source) << model_file(true);
+  EXPECT_FALSE(compile(source, compiled, with_shift()).has_graph);
+  const Tensor y = load(compiled, with_shift()).run({Tensor({2}, std::vector{1.0F, -5.0F})})[0];
+  EXPECT_EQ(std::vector(y.values<float>().begin(), y.values<float>().end()), std::vector({-4.0F, 2.0F}));
+  EXPECT_THROW(load(compiled), Error);
+  std::filesystem::remove(source);
+  std::filesystem::remove(compiled);
 }
 
 TEST(OnnxCustomOperator, MustBeRegisteredAndDeclared) {

@@ -247,6 +247,16 @@ def test_a_signature_is_chosen_by_name(key, names):
     assert_agree(actual, expected[name])
 
 
+def test_a_compiled_file_keeps_every_signature(tmp_path):
+    (tmp_path / "model").write_bytes(two_signatures())
+    tenon.compile(tmp_path / "model", tmp_path / "compiled", signature="negate")
+    for key in [None, "raise", "negate"]:
+        original, compiled = (tenon.load(tmp_path / name, signature=key) for name in ["model", "compiled"])
+        assert (compiled.inputs, compiled.outputs) == (original.inputs, original.outputs)
+        feeds = np.abs(rows(len(original.inputs)))
+        np.testing.assert_array_equal(compiled.run(*feeds), original.run(*feeds))
+
+
 def test_the_command_takes_a_signature(cli, tmp_path):
     (tmp_path / "model").write_bytes(two_signatures())
     assert "minus: float32" in cli("inspect", "model", "--signature", "negate").stdout

@@ -17,7 +17,9 @@ bool lies_in(const fs::path& file, const fs::path& folder) {
 }  // namespace
 
 std::span<const std::byte> Surroundings::neighbour(std::string_view relative_path) {
+  if (const auto known = named_.find(relative_path); known != named_.end()) return known->second;
   const std::string place = fmt::format("the external data in {:?}", relative_path);
+  if (is_held_) fail(ErrorCode::invalid_model, "{} is not in the compiled file", place);
   if (model_file_.empty()) {
     fail(ErrorCode::invalid_argument, "{} cannot be found for a model in memory; load the model by its path", place);
   }
@@ -31,7 +33,7 @@ std::span<const std::byte> Surroundings::neighbour(std::string_view relative_pat
     const auto [entry, is_new] = neighbours_.try_emplace(file, file);
     const std::span content = entry->second.bytes();
     if (MemoryBudget* budget = MemoryBudget::current(); budget && is_new) budget->add_stored_bytes(content.size());
-    return content;
+    return named_[std::string(relative_path)] = content;
   } catch (const fs::filesystem_error& error) {
     fail(ErrorCode::invalid_model, "{}: {}", place, error.code().message());
   } catch (const Error& error) {

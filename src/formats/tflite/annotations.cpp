@@ -2,6 +2,7 @@
 
 #include "core/fail.hpp"
 #include "core/mapped_file.hpp"
+#include "formats/compiled/container.hpp"
 #include "formats/tflite/import.hpp"
 #include "formats/tflite/metadata.hpp"
 #include "formats/tflite/model_file.hpp"
@@ -9,6 +10,10 @@
 namespace tenon {
 
 Annotations read_annotations(std::span<const std::byte> content) {
+  if (compiled::is_compiled(content)) {
+    const compiled::Container container(content);
+    if (tflite::recognizes(container.source().model)) content = container.model();
+  }
   if (!tflite::recognizes(content)) return {};
   return tflite::annotations_in(tflite::ModelFile(content).metadata(tflite::metadata_name));
 }

@@ -1,9 +1,9 @@
 cmake_minimum_required(VERSION 3.25)
-project(Tenon VERSION 0.1.0 LANGUAGES CXX)
+project(Tenon VERSION 0.1.0 DESCRIPTION "A fast inference runtime for .tflite and .onnx models" LANGUAGES CXX)
 
-option(TENON_OPENCL "Build the OpenCL backend" ON)
-option(TENON_CLI "Build the tenon command" ON)
 option(TENON_LITERT_DELEGATE "Build the LiteRT delegate" ${PROJECT_IS_TOP_LEVEL})
+option(TENON_OPENCL "Build the OpenCL backend" ${PROJECT_IS_TOP_LEVEL})
+option(TENON_CLI "Build the tenon command" ${PROJECT_IS_TOP_LEVEL})
 option(TENON_PYTHON "Build the Python module" OFF)
 option(TENON_TESTS "Build the tests and examples" OFF)
 option(TENON_UNITY "Compile each layer as one file: quicker from clean, slower after an edit" ON)
@@ -25,9 +25,12 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 # Without contraction, quantized results are the same on every processor.
 add_compile_options(-Wall -Wextra -Wshadow -ffp-contract=off -fno-semantic-interposition -ffunction-sections)
+# A parent project that names no build type still gets a fast library.
+add_compile_options("$<$<CONFIG:>:-O2;-DNDEBUG>")
 
-find_package(fmt REQUIRED)
 find_package(Threads REQUIRED)
+include(cmake/dependencies.cmake)
+include(cmake/fmt.cmake)
 include(cmake/TenonPlugin.cmake)
 
 add_library(tenon SHARED)
@@ -37,6 +40,10 @@ target_include_directories(tenon PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/
 # The build id is how a compiled file's cache is known to be this build's own.
 target_link_options(tenon PRIVATE LINKER:--build-id=sha1
   LINKER:-Bsymbolic-functions LINKER:--gc-sections LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/library.map)
+# Until 1.0, each minor version may change the ABI.
+set_target_properties(tenon PROPERTIES
+  SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR} LINK_DEPENDS ${PROJECT_SOURCE_DIR}/cmake/library.map)
+include(cmake/folding.cmake)
 
 # The same code as an archive, for tests of what the library hides.
 add_library(tenon_internals STATIC EXCLUDE_FROM_ALL)
@@ -62,7 +69,7 @@ function(tenon_layer name)
   set_target_properties(tenon_${name} PROPERTIES UNITY_BUILD ${TENON_UNITY})
   target_include_directories(tenon_${name} PUBLIC
     ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/backends)
-  target_link_libraries(tenon_${name} PUBLIC fmt::fmt ${arg_USES})
+  target_link_libraries(tenon_${name} PUBLIC tenon_fmt ${arg_USES})
   if(NOT arg_PLUGIN)
     tenon_add_to_library(tenon_${name})
   endif()
@@ -79,6 +86,9 @@ add_subdirectory(c_api)
 add_subdirectory(backends/ref)
 add_subdirectory(backends/cpu)
 add_subdirectory(backends/sample)
+if(NOT PROJECT_IS_TOP_LEVEL)
+  set_target_properties(sample_plugin tenon_plugin_kit PROPERTIES EXCLUDE_FROM_ALL ON)
+endif()
 set(TENON_PLUGINS sample_plugin)
 if(TENON_OPENCL)
   add_subdirectory(backends/opencl)
@@ -100,7 +110,10 @@ if(TENON_LITERT_DELEGATE)
   add_subdirectory(integrations/litert)
 endif()
 
-if(NOT SKBUILD)
+tenon_report_missing_packages()
+if(PROJECT_IS_TOP_LEVEL AND SKBUILD)
+  include(cmake/wheel.cmake)
+elseif(PROJECT_IS_TOP_LEVEL)
   include(cmake/install.cmake)
 endif()
 

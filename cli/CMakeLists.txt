@@ -1,9 +1,8 @@
-find_package(CLI11 REQUIRED)
-find_package(nlohmann_json REQUIRED)
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(file_libraries REQUIRED IMPORTED_TARGET libpng libjpeg stb libexif)
-pkg_check_modules(zip_library REQUIRED IMPORTED_TARGET libzip)
-pkg_check_modules(wav_library REQUIRED IMPORTED_TARGET sndfile)
+tenon_find_package(CLI11 libcli11-dev)
+tenon_find_package(nlohmann_json nlohmann-json3-dev)
+tenon_find_modules(file_libraries libpng=libpng-dev libjpeg=libjpeg-dev stb=libstb-dev libexif=libexif-dev)
+tenon_find_modules(zip_library libzip=libzip-dev)
+tenon_find_modules(wav_library sndfile=libsndfile1-dev)
 
 # The page of `inspect --html` becomes one string, with its style and script in it.
 foreach(part html css js)
@@ -14,7 +13,7 @@ string(CONFIGURE "${page_html}" page @ONLY)
 file(CONFIGURE OUTPUT generated/page.inc @ONLY CONTENT [[R"page(@page@)page"]])
 
 include_directories(. ${CMAKE_CURRENT_BINARY_DIR}/generated)
-link_libraries(Tenon::tenon fmt::fmt)
+link_libraries(Tenon::tenon tenon_fmt)
 
 # These are nearly all library templates, which are slow to optimize and run once.
 set_source_files_properties(arguments.cpp print/print_json.cpp PROPERTIES COMPILE_OPTIONS -O1)

@@ -1,4 +1,4 @@
-# What `cmake --install` lays out. The Python package has rules of its own.
+# What `cmake --install` lays out. The Python package has its rules in wheel.cmake.
 include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 
@@ -20,3 +20,20 @@ install(EXPORT TenonTargets NAMESPACE Tenon:: DESTINATION ${package_folder})
 write_basic_package_version_file(TenonConfigVersion.cmake COMPATIBILITY SameMinorVersion)
 install(FILES cmake/TenonConfig.cmake cmake/TenonPlugin.cmake cmake/plugin.map
   ${PROJECT_BINARY_DIR}/TenonConfigVersion.cmake DESTINATION ${package_folder})
+
+cmake_path(RELATIVE_PATH CMAKE_INSTALL_PREFIX BASE_DIRECTORY ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig
+  OUTPUT_VARIABLE pkgconfig_to_prefix)
+configure_file(cmake/tenon.pc.in tenon.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/tenon.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+
+get_property(packages GLOBAL PROPERTY TENON_PACKAGES)
+set(licences ${PROJECT_BINARY_DIR}/third-party-licences.txt)
+install(SCRIPT cmake/carry.cmake)
+install(CODE "tenon_carry_licences(\"${licences}\" PACKAGES ${packages})")
+install(FILES ${licences} DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/tenon)
+install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/tenon RENAME copyright)
+
+# Dependencies are read off this machine's libraries, which are not the target's.
+if(NOT CMAKE_CROSSCOMPILING)
+  include(cmake/deb.cmake)
+endif()

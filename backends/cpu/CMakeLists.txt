@@ -2,7 +2,7 @@ tenon_layer(cpu USES tenon_backend EXCEPT ^kernels/)
 target_compile_options(tenon_cpu PRIVATE -fopenmp-simd)  # the loop hints alone; no library is linked
 
 # Highway is used through its headers alone.
-find_path(HIGHWAY_INCLUDE_DIR hwy/highway.h REQUIRED)
+tenon_find_header(HIGHWAY_INCLUDE_DIR hwy/highway.h libhwy-dev)
 
 # Compiles the kernels for one instruction set. instruction_sets.cpp checks at run time for each flag given here.
 function(tenon_kernels isa)

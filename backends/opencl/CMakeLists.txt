@@ -1,4 +1,5 @@
-find_package(OpenCL REQUIRED)
+tenon_find_package(OpenCL ocl-icd-opencl-dev)
+tenon_find_header(OPENCL_HPP_INCLUDE_DIR CL/opencl.hpp opencl-clhpp-headers)
 
 # Each file kernels/NAME.cl becomes the string tenon::opencl::sources::NAME.
 file(GLOB kernel_files CONFIGURE_DEPENDS kernels/*.cl)

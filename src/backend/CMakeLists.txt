@@ -8,10 +8,10 @@ target_include_directories(tenon_plugin_abi INTERFACE
 # Tenon::plugin_kit gives a plug-in in C++ its own copy of the lower layers, from the library's very objects.
 file(GLOB kit_sources CONFIGURE_DEPENDS kit/*.cpp)
 add_library(tenon_plugin_kit STATIC ${kit_sources} $<TARGET_OBJECTS:tenon_core> $<TARGET_OBJECTS:tenon_graph>
-  $<TARGET_OBJECTS:tenon_memory> $<TARGET_OBJECTS:tenon_backend>)
+  $<TARGET_OBJECTS:tenon_memory> $<TARGET_OBJECTS:tenon_backend> $<TARGET_OBJECTS:tenon_fmt>)
 target_include_directories(tenon_plugin_kit PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_compile_features(tenon_plugin_kit PUBLIC cxx_std_20)
-target_link_libraries(tenon_plugin_kit PUBLIC tenon_plugin_abi PRIVATE fmt::fmt Threads::Threads)
+target_link_libraries(tenon_plugin_kit PUBLIC tenon_plugin_abi PRIVATE $<BUILD_INTERFACE:tenon_fmt> Threads::Threads)
 # What the kit lacks must fail to link, and not be found in the host by luck.
 target_link_options(tenon_plugin_kit INTERFACE LINKER:--no-undefined)
 

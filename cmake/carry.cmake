@@ -1,0 +1,51 @@
+# Runs at install time, and gives a package what it takes from others: their libraries and their licences.
+
+# Copies into `folder` each library that `program` needs and a Linux system may lack. Sets `packages` to their owners.
+function(tenon_carry_libraries program folder packages)
+  file(GET_RUNTIME_DEPENDENCIES EXECUTABLES ${program} RESOLVED_DEPENDENCIES_VAR libraries
+    PRE_EXCLUDE_REGEXES ^ld-linux "^lib(c|dl|m|mvec|pthread|rt|gcc_s|stdc\\+\\+|OpenCL|tenon)\\.so")
+  file(MAKE_DIRECTORY ${folder})
+  set(owners "")
+  foreach(library IN LISTS libraries)
+    # A wheel holds no links, so the file itself takes the name that the loader asks for.
+    cmake_path(GET library FILENAME name)
+    file(COPY_FILE ${library} ${folder}/${name})
+    file(REAL_PATH ${library} file)
+    string(REGEX REPLACE "^/usr" "*" pattern ${file})  # dpkg may know /usr/lib as /lib
+    execute_process(COMMAND dpkg-query --search ${pattern} OUTPUT_VARIABLE owner ERROR_QUIET)
+    if(owner MATCHES "^([^:]+):")
+      list(APPEND owners ${CMAKE_MATCH_1})
+    else()
+      list(APPEND owners ${name})
+    endif()
+  endforeach()
+  set(${packages} ${owners} PARENT_SCOPE)
+endfunction()
+
+# Writes the copyright notices of Debian PACKAGES, the licences that those refer to, and further FILES into one file.
+function(tenon_carry_licences output)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "PACKAGES;FILES")
+  list(REMOVE_DUPLICATES arg_PACKAGES)
+  file(WRITE ${output} "Tenon was built with the following. `apt-get source NAME=VERSION` fetches a package's source.\n")
+  foreach(package IN LISTS arg_PACKAGES)
+    set(notice /usr/share/doc/${package}/copyright)
+    if(NOT EXISTS ${notice})
+      message(WARNING "Add the licence of ${package} to ${output} before you give this build to others.")
+      continue()
+    endif()
+    execute_process(COMMAND dpkg-query --show --showformat [[${source:Package}=${source:Version} ]] ${package}
+      OUTPUT_VARIABLE source)
+    file(READ ${notice} text)
+    file(APPEND ${output} "\n==== ${package}, from ${source}====\n\n${text}")
+    string(REGEX MATCHALL "/usr/share/common-licenses/[-.A-Za-z0-9]*[A-Za-z0-9]" referred "${text}")
+    list(APPEND arg_FILES ${referred})
+  endforeach()
+  list(REMOVE_DUPLICATES arg_FILES)
+  foreach(file IN LISTS arg_FILES)
+    if(EXISTS ${file})
+      file(READ ${file} text)
+      string(REGEX MATCH "[^/]+/[^/]+/[^/]+$" title ${file})
+      file(APPEND ${output} "\n==== ${title} ====\n\n${text}")
+    endif()
+  endforeach()
+endfunction()

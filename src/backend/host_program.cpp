@@ -6,7 +6,7 @@
 
 namespace tenon {
 
-class HostProgram::Runner final : public Executor {
+class [[gnu::visibility("hidden")]] HostProgram::Runner final : public Executor {
  public:
   explicit Runner(const HostProgram& program) : program_(program), pointers_(program.operands_.size()) {
     for (size_t operand = 0; operand < pointers_.size(); ++operand) {

@@ -25,7 +25,7 @@ struct Backing {
   size_t start = 0;                           ///< of `memory` in the origin
 };
 
-struct TensorHandle::State {
+struct [[gnu::visibility("hidden")]] TensorHandle::State {
   struct Managed {
     std::shared_ptr<int64_t> clock;  // the group's
     int64_t start;

@@ -10,7 +10,7 @@
 namespace tenon {
 
 /// The pools. Only the holder of a `Turn` may use them.
-class Arena::State {
+class [[gnu::visibility("hidden")]] Arena::State {
  public:
   class Turn {
    public:

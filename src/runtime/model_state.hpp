@@ -28,7 +28,7 @@ decltype(auto) within(MemoryBudget& budget, const Work& work) {
 }
 
 /// What a model's sessions share. All but the cache of stages is immutable.
-class ModelState {
+class [[gnu::visibility("hidden")]] ModelState {
  public:
   struct Variable {
     TensorSpec spec;

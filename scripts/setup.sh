@@ -46,6 +46,13 @@ find_test_data() {
   fi
 }
 
+# Lets builds with the same flags share their objects. Under pip, the compiler's name and the locale would otherwise
+# differ, and the cache counts both.
+use_compiler_cache() {
+  install_packages ccache
+  export CXX=${CXX:-c++} CMAKE_CXX_COMPILER_LAUNCHER=ccache CCACHE_BASEDIR=$PWD CCACHE_SLOPPINESS=locale
+}
+
 # Installs what the release preset needs, and builds it. Arguments go to CMake.
 build_release() {
   install_packages "${build_packages[@]}"

@@ -1,11 +1,11 @@
 # Runs at install time, and gives a package what it takes from others: their libraries and their licences.
 
-# Copies into `folder` each library that `program` needs and a Linux system may lack. Sets `packages` to their owners.
+# Copies into `folder` each library that `program` needs and a Linux system may lack. Adds their owners to `packages`.
 function(tenon_carry_libraries program folder packages)
   file(GET_RUNTIME_DEPENDENCIES EXECUTABLES ${program} RESOLVED_DEPENDENCIES_VAR libraries
     PRE_EXCLUDE_REGEXES ^ld-linux "^lib(c|dl|m|mvec|pthread|rt|gcc_s|stdc\\+\\+|OpenCL|tenon)\\.so")
   file(MAKE_DIRECTORY ${folder})
-  set(owners "")
+  set(owners ${${packages}})
   foreach(library IN LISTS libraries)
     # A wheel holds no links, so the file itself takes the name that the loader asks for.
     cmake_path(GET library FILENAME name)

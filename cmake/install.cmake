@@ -13,7 +13,10 @@ if(TARGET tenon_cli)
   # One path serves the build tree too. CMake would pad another with an empty entry, which means the working directory.
   set_target_properties(tenon_cli PROPERTIES INSTALL_RPATH "$ORIGIN/${to_library};$ORIGIN" BUILD_WITH_INSTALL_RPATH ON)
   install(TARGETS tenon_cli)
-  install(TARGETS ${TENON_CODECS} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/tenon-codecs)
+  foreach(codec IN LISTS TENON_CODECS)
+    set_target_properties(${codec} PROPERTIES INSTALL_RPATH $ORIGIN/.. BUILD_WITH_INSTALL_RPATH ON)
+    install(TARGETS ${codec} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/tenon-codecs)
+  endforeach()
 endif()
 
 install(EXPORT TenonTargets NAMESPACE Tenon:: DESTINATION ${package_folder})

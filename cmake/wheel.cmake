@@ -9,10 +9,18 @@ if(TARGET tenon_cli)
   set(folders lib/${python}/site-packages lib64/${python}/site-packages lib/${python}/dist-packages .)
   list(TRANSFORM folders REPLACE ".+" "$ORIGIN/../\\0/tenon;$ORIGIN/../\\0/tenon/libraries")
   set_target_properties(tenon_cli PROPERTIES INSTALL_RPATH "${folders}")
-  # Unlike the newer RUNPATH, an RPATH also serves the libraries that those libraries need.
-  target_link_options(tenon_cli PRIVATE LINKER:--disable-new-dtags)
   install(TARGETS tenon_cli RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR})
-  install(CODE [[tenon_carry_libraries("$<TARGET_FILE:tenon_cli>" "${CMAKE_INSTALL_PREFIX}/tenon/libraries" carried)]])
+  foreach(codec IN LISTS TENON_CODECS)
+    set_target_properties(${codec} PROPERTIES INSTALL_RPATH "$ORIGIN/..;$ORIGIN/../libraries")
+    install(TARGETS ${codec} LIBRARY DESTINATION tenon/tenon-codecs)
+  endforeach()
+
+  foreach(target IN ITEMS tenon_cli ${TENON_CODECS})
+    # Unlike the newer RUNPATH, an RPATH also serves the libraries that those libraries need.
+    target_link_options(${target} PRIVATE LINKER:--disable-new-dtags)
+    install(CODE
+      "tenon_carry_libraries(\"$<TARGET_FILE:${target}>\" \"\${CMAKE_INSTALL_PREFIX}/tenon/libraries\" carried)")
+  endforeach()
 endif()
 
 get_property(packages GLOBAL PROPERTY TENON_PACKAGES)

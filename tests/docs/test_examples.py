@@ -2,6 +2,7 @@
 
 import os
 import re
+import runpy
 import shlex
 import subprocess
 from dataclasses import dataclass
@@ -57,11 +58,13 @@ def examples(language):
 
 
 def as_function(example):
-    """A whole program keeps its own `main`, under another name. Errors point into the page."""
+    """A whole program keeps its own `main`, under another name. Any other function is only compiled."""
     code = f'#line {example.line} "{example.page}"\n' + INCLUDE.sub("", example.code)
     if "int main(" in code:
         code, last = code.replace("int main(", f"int {example.name}(").rsplit("}", 1)
         return f"{code} return 0; }}{last}"
+    if re.match(r"void \w+\(", example.code):
+        return f"{code}int {example.name}(void) {{ return 0; }}\n"
     return f"int {example.name}(void) {{\n{code}return 0; }}\n"
 
 
@@ -71,7 +74,7 @@ def build(language, folder):
     lines = [f'#include "{HERE}/context.{"hpp" if language == "cpp" else "h"}"', "#include <string.h>"]
     lines += [include for example in all_examples for include in INCLUDE.findall(example.code)]
     lines += map(as_function, all_examples)
-    lines += ["int main(int count, char** arguments) {", "set_up();"]
+    lines += ["int main(int count, char** arguments) {"]
     lines += [f'if (!strcmp(arguments[count - 1], "{example}")) return {example.name}();' for example in all_examples]
     source = folder / f"examples.{language}"
     source.write_text("\n".join([*lines, "return 1; }\n"]))
@@ -105,9 +108,7 @@ def test_compiled(programs, language, example):
 def test_python(example, capsys):
     code = compile("\n" * (example.line - 1) + example.code, example.page, "exec")
     if example.runs:
-        context = {}
-        if "import tenon" not in example.code:
-            exec((HERE / "context.py").read_text(), context)
+        context = runpy.run_path(HERE / "context.py")
         exec(code, context)
         assert example.output in (None, capsys.readouterr().out)
 

@@ -26,8 +26,8 @@ def is_public(symbol):
 
 
 def test_only_the_public_api_is_exported():
-    command = ["nm", "--dynamic", "--defined-only", "--demangle", "--just-symbols", ROOT / "build/dev/libtenon.so"]
-    symbols = subprocess.check_output(command, text=True).splitlines()
+    command = ["nm", "--dynamic", "--extern-only", "--defined-only", "--demangle", "--just-symbols"]
+    symbols = subprocess.check_output([*command, ROOT / "build/dev/libtenon.so"], text=True).splitlines()
     assert "tenon_load_file" in symbols
     assert [symbol for symbol in symbols if not is_public(symbol)] == []
 

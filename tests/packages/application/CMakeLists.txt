@@ -13,7 +13,8 @@ if(REPOSITORY)
   include(FetchContent)
   # The folders are for ../cache_as_top_level.
   FetchContent_Declare(Tenon GIT_REPOSITORY ${REPOSITORY} GIT_TAG main
-    SOURCE_DIR ${CMAKE_BINARY_DIR}/tenon BINARY_DIR ${CMAKE_BINARY_DIR}/tenon/build/fetched)
+    SOURCE_DIR ${CMAKE_BINARY_DIR}/tenon BINARY_DIR ${CMAKE_BINARY_DIR}/tenon/build/fetched
+    PATCH_COMMAND ${CMAKE_COMMAND} -E make_directory build/fetched)
   FetchContent_MakeAvailable(Tenon)
 else()
   find_package(Tenon 0.1 REQUIRED)

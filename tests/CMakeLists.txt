@@ -22,7 +22,7 @@ foreach(folder IN LISTS folders)
 endforeach()
 target_compile_definitions(threads_tests PRIVATE SAMPLE_MODEL="${PROJECT_SOURCE_DIR}/examples/fashion/fashion_int8.tflite")
 add_executable(exhaust exhaustion/exhaust.cpp exhaustion/scarcity.cpp)
-target_link_libraries(exhaust PRIVATE tenon_internals fmt::fmt ${CMAKE_DL_LIBS})
+target_link_libraries(exhaust PRIVATE tenon_internals tenon_fmt ${CMAKE_DL_LIBS})
 add_subdirectory(plugins/libraries)
 add_dependencies(backends_tests tenon_plugins loaded_ref_plugin)
 

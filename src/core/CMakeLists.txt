@@ -1,5 +1,5 @@
 # xxHash is used through its header alone.
-find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+tenon_find_header(XXHASH_INCLUDE_DIR xxhash.h libxxhash-dev)
 include_directories(SYSTEM ${XXHASH_INCLUDE_DIR})
 
 tenon_layer(core USES Threads::Threads)

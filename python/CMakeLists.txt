@@ -19,8 +19,8 @@ set_target_properties(tenon_python PROPERTIES
   INSTALL_RPATH $ORIGIN)
 
 # With links to the Python sources beside the module, the build folder holds an importable package.
-file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/tenon)
-file(GLOB package_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} tenon/*.py tenon/*.pyi tenon/py.typed)
+file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/tenon/ray)
+file(GLOB_RECURSE package_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} tenon/*.py tenon/*.pyi tenon/py.typed)
 foreach(file IN LISTS package_files)
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${file} ${CMAKE_CURRENT_BINARY_DIR}/${file} SYMBOLIC)
 endforeach()

@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import NoReturn
+from numbers import Real
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -25,6 +26,10 @@ def text(value: object, rule: str) -> str:
 
 def count(value: object, limit: int, rule: str) -> int:
     return int(value) if isinstance(value, int | np.integer) and 0 <= int(value) < limit else refuse(value, rule)
+
+
+def positive(value: object, rule: str) -> int:
+    return count(value, 2**63, rule) or refuse(value, rule)
 
 
 def counts(value: object, rule: str) -> list[int]:
@@ -63,3 +68,30 @@ def options(value: object) -> dict[str, str]:
 def input_shapes(value: object) -> list[list[int]]:
     rule = "input_shapes must be a list with a tuple of sizes for each input"
     return [] if value is None else [counts(shape, rule) for shape in items(value, rule)]
+
+
+def load_settings(
+    backend_names: object,
+    threads: object,
+    signature: object,
+    folders: object,
+    memory_limit: object,
+    timeout: object,
+    backend_options: object,
+) -> dict[str, Any]:
+    """Options of loading as plain values, which pickle and share nothing with the caller's."""
+    if not isinstance(signature, str | None) or not (signature or "").isprintable():
+        refuse(signature, "signature must be a name")
+    settings: dict[str, Any] = {
+        "signature": signature or "",
+        "backends": backends(backend_names),
+        "threads": count(threads, 2**31, "threads must be a count, or 0 for every core"),
+        "backend_paths": backend_paths(folders),
+        "options": options(backend_options),
+    }
+    if memory_limit is not None:
+        settings["memory_limit"] = count(memory_limit, 2**64, "memory_limit must be a count of bytes")
+    if timeout is not None:
+        rule = "timeout must be a number of seconds"
+        settings["timeout"] = float(timeout) if isinstance(timeout, Real) else refuse(timeout, rule)
+    return settings

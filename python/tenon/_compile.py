@@ -39,10 +39,11 @@ def compile(
     A model with free dimensions keeps them, and is quickest to start with `input_shapes`, one for each input. By
     default, a free first dimension is taken to be 1 and any other 224. The other arguments are as in `load`.
     """
+    settings = _arguments.load_settings(backends, threads, signature, backend_paths, memory_limit, timeout, options)
     facts, shapes = _native.compile_file(
         _arguments.path(source, "a model is compiled from a path"),
         _arguments.path(output, "a model is compiled to a path"),
-        load_options(backends, threads, signature, backend_paths, memory_limit, timeout, options),
+        load_options(settings),
         _arguments.input_shapes(input_shapes),
     )
     return CompileReport(*facts, None if shapes is None else [tuple(shape) for shape in shapes])

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from numbers import Real
+from functools import cached_property
 from typing import Any, Literal, Protocol, Self
 
 import numpy as np
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from tenon import _arguments, _native
 from tenon._arguments import Path
+from tenon._source import ALWAYS_KEPT_BYTES, Content, Files, Forgotten, Source
 
 
 class Tensor(Protocol):
@@ -79,13 +80,47 @@ class BackendStatus:
 
 
 class Model:
-    """A loaded network, from `load`. Any thread may use it."""
+    """A loaded network, from `load`. Any thread may use it.
 
-    def __init__(self, native: _native.Model) -> None:
-        self._native = native
-        self._inputs = [TensorSpec._from_native(spec) for spec in native.inputs]
-        self._outputs = [TensorSpec._from_native(spec) for spec in native.outputs]
+    It pickles as the content of its files and its options. Copies, deep ones too, share the loaded network.
+    """
+
+    def __init__(self, source: Source, settings: Mapping[str, Any], native: _native.Model | None = None) -> None:
+        self._source = source
+        self._settings = settings
         self._idle_sessions: deque[_native.Session] = deque(maxlen=4)  # whose pop and append are atomic
+        if native is not None:
+            self._loaded = native
+
+    @cached_property
+    def _loaded(self) -> _native.Model:
+        """An unpickled model loads at its first use, so that a process that only passes it on need not."""
+        return self._source.read().load(load_options(self._settings))
+
+    @cached_property
+    def _inputs(self) -> list[TensorSpec]:
+        return [TensorSpec._from_native(spec) for spec in self._loaded.inputs]
+
+    @cached_property
+    def _outputs(self) -> list[TensorSpec]:
+        return [TensorSpec._from_native(spec) for spec in self._loaded.outputs]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Model, (self._source.read(), self._settings)
+
+    def __copy__(self) -> "Model":
+        return Model(self._source, self._settings, self._loaded)
+
+    def __deepcopy__(self, memo: object) -> "Model":
+        return self.__copy__()
+
+    def _with_default_threads(self, threads: int) -> "Model":
+        return self if self.threads or not threads else Model(self._source, {**self._settings, "threads": threads})
+
+    @property
+    def threads(self) -> int:
+        """As given to `load`: 0 takes the cores that the process is allowed."""
+        return int(self._settings["threads"])
 
     @property
     def inputs(self) -> list[TensorSpec]:
@@ -102,7 +137,7 @@ class Model:
 
         It is an error for a model that runs in stages, which are planned only as it runs.
         """
-        return self._native.arena_bytes(_arguments.input_shapes(input_shapes))
+        return self._loaded.arena_bytes(_arguments.input_shapes(input_shapes))
 
     def session(self, *, forbid_copies: bool = False, arena: _native.Arena | None = None) -> _native.Session:
         """Working memory, for one thread to run the model in again and again.
@@ -111,7 +146,7 @@ class Model:
         """
         if not isinstance(arena, _native.Arena | None):
             raise _native.Error(f"arena must be a tenon.Arena, not {arena!r}")
-        return self._native.session(bool(forbid_copies), arena or _native.Arena())
+        return self._loaded.session(bool(forbid_copies), arena or _native.Arena())
 
     def run(
         self, *inputs: Tensor | np.generic | Mapping[str, Tensor | np.generic], timeout: float | None = None
@@ -141,31 +176,19 @@ class Model:
         return f"<tenon.Model inputs={self._inputs} outputs={self._outputs}>"
 
 
-def load_options(
-    backends: Sequence[str],
-    threads: int,
-    signature: str | None,
-    backend_paths: Sequence[Path],
-    memory_limit: int | None,
-    timeout: float | None,
-    options: Mapping[str, str] | None,
-) -> _native.LoadOptions:
-    """Those that `load` and `compile` share."""
-    if not isinstance(signature, str | None) or not (signature or "").isprintable():
-        raise _native.Error(f"signature must be a name, not {signature!r}")
+def load_options(settings: Mapping[str, Any]) -> _native.LoadOptions:
     native = _native.LoadOptions()
-    native.signature = signature or ""
-    native.backends = _arguments.backends(backends)
-    native.threads = _arguments.count(threads, 2**31, "threads must be a count, or 0 for every core")
-    native.backend_paths = _arguments.backend_paths(backend_paths)
-    for key, text in _arguments.options(options).items():
-        native.set_option(key, text)
-    if memory_limit is not None:
-        native.memory_limit = _arguments.count(memory_limit, 2**64, "memory_limit must be a count of bytes")
-    if timeout is not None:
-        if not isinstance(timeout, Real):
-            raise _native.Error(f"timeout must be a number of seconds, not {timeout!r}")
-        native.set_timeout(float(timeout))
+    for name, value in settings.items():
+        match name:
+            case "options":
+                for key, text in value.items():
+                    native.set_option(key, text)
+            case "timeout":
+                native.set_timeout(value)
+            case "observer":
+                _observe(native, *value)
+            case _:
+                setattr(native, name, value)
     return native
 
 
@@ -183,6 +206,7 @@ def load(
     memory_limit: int | None = None,
     timeout: float | None = None,
     options: Mapping[str, str] | None = None,
+    keep_source: bool = False,
 ) -> Model:
     """Loads a .tflite, .onnx or .tenon model from a file, or from the bytes of one.
 
@@ -195,21 +219,26 @@ def load(
     Every run calls `on_tensor` with the result of each step. With `observe="nodes"` it gets each node's instead, which
     undoes fusion, so that other kernels run.
     `signature` picks one of a .tflite file's signatures. `options` are the backends' own, such as
-    {"opencl.precision": "fp16"}.
+    {"opencl.precision": "fp16"}. With `keep_source`, the model holds the bytes that it came from, and so pickles
+    whatever becomes of its files.
     """
+    settings = _arguments.load_settings(backends, threads, signature, backend_paths, memory_limit, timeout, options)
+    settings["input_strides"] = _arguments.input_strides(input_strides)
+    if arena_limit is not None:
+        settings["arena_limit"] = _arguments.count(arena_limit, 2**64, "arena_limit must be a count of bytes")
     if on_tensor is not None and not callable(on_tensor):
         _arguments.refuse(on_tensor, "on_tensor must be a function")
     if observe not in ("steps", "nodes"):
         _arguments.refuse(observe, 'observe must be "steps" or "nodes"')
-    native = load_options(backends, threads, signature, backend_paths, memory_limit, timeout, options)
     if on_tensor is not None:
-        _observe(native, on_tensor, observe == "nodes")
-    native.input_strides = _arguments.input_strides(input_strides)
-    if arena_limit is not None:
-        native.arena_limit = _arguments.count(arena_limit, 2**64, "arena_limit must be a count of bytes")
+        settings["observer"] = (on_tensor, observe == "nodes")
     if isinstance(path, bytes | bytearray | memoryview):
-        return Model(_native.load_bytes(bytes(path), native))
-    return Model(_native.load_file(_arguments.path(path, "a model is loaded from a path or from bytes"), native))
+        content = Content(bytes(path))
+        is_kept = keep_source or len(content.model) <= ALWAYS_KEPT_BYTES
+        return Model(content if is_kept else Forgotten(), settings, content.load(load_options(settings)))
+    name = _arguments.path(path, "a model is loaded from a path or from bytes")
+    native, files = Files.load(name, load_options(settings))
+    return Model(files.read() if keep_source else files, settings, native)
 
 
 def backends(backend_paths: Sequence[Path] = ()) -> list[BackendStatus]:

@@ -1,0 +1,91 @@
+"""The predictor is a plain callable, so these need no cluster."""
+
+import numpy as np
+import pytest
+import row_models
+import tiny_models
+from row_models import WEIGHTS, node, rows_of_noise
+
+import tenon
+from tenon.ray import Predictor
+
+
+@pytest.mark.parametrize("count", [0, 1, 4, 5, 37])
+@pytest.mark.parametrize("model_rows", [None, 1, 4])
+def test_takes_any_batch_whatever_the_models_is(model_rows, count):
+    x, ids = rows_of_noise(count), np.arange(count)
+    result = Predictor(tenon.load(row_models.dense(model_rows)))({"id": ids, "x": x})
+    assert list(result) == ["id", "y", "minus"]
+    assert result["id"] is ids
+    np.testing.assert_allclose(result["y"], x @ WEIGHTS, atol=1e-5, strict=True)
+    np.testing.assert_array_equal(result["minus"], -x, strict=True)
+
+
+@pytest.mark.parametrize("kind", row_models.MIXING)
+@pytest.mark.parametrize("model_rows", [None, 4])
+def test_a_rows_result_does_not_depend_on_its_batch(kind, model_rows):
+    model, x = tenon.load(row_models.mixing(kind, model_rows)), rows_of_noise(7)
+    alone = [model.run(np.tile(row, (model_rows or 1, 1)))[0] for row in x]
+    np.testing.assert_array_equal(Predictor(model)({"x": x})["y"], alone)
+
+
+def test_rows_share_runs_of_the_size_given_once_they_are_vouched_for():
+    predictor = Predictor(tenon.load(row_models.mixing("count of rows")), rows_per_run=4, independent_rows=True)
+    assert predictor({"x": np.full((6, 3), 8, np.float32)})["y"][:, 0].tolist() == [2, 2, 2, 2, 4, 4]
+
+
+def test_no_state_passes_from_row_to_row(test_data):
+    model = tenon.load(test_data / "models/microwakeword_okay_nabu_i8.tflite")
+    (source,), (result,) = model.inputs, model.outputs
+    rows = np.random.default_rng(0).integers(-128, 128, (200, *source.shape[1:]), np.int8)
+    alone = np.concatenate([model.run(row[None]) for row in rows])
+    session = model.session()
+    assert (np.concatenate([session.run({source.name: row[None]})[result.name] for row in rows]) != alone).any()
+    np.testing.assert_array_equal(Predictor(model)({source.name: rows})[result.name], alone)
+
+
+def test_names_and_keeps_columns(fashion):
+    path = fashion / "fashion_int8.tflite"
+    pictures = np.random.default_rng(0).integers(-128, 128, (3, 28, 28, 1), np.int8)
+    columns = {"input_columns": {"picture": "image"}, "output_columns": {"scores": "odds"}}
+    result = Predictor(path, keep_inputs=True, **columns)({"image": pictures})
+    assert list(result) == ["image", "odds"]
+    np.testing.assert_array_equal(result["odds"], [tenon.load(path).run(picture[None])[0] for picture in pictures])
+
+
+def test_rows_may_differ_in_shape():
+    ragged = np.fromiter([np.int64([0]), np.int64([2, 1])], object)
+    assert [row.tolist() for row in Predictor(tenon.load(row_models.lookup()))({"x": ragged})["y"]] == [[10], [30, 20]]
+
+
+def test_a_row_may_be_a_whole_tensor_with_results_of_any_size():
+    result = Predictor(tenon.load(tiny_models.nonzero()))({"x": np.int64([[0, 5, 5], [5, 0, 0]])})
+    assert [row.tolist() for row in result["y"]] == [[[1, 2]], [[0]]]
+
+
+def test_an_output_without_rows_is_given_whole_for_each_row():
+    total = tiny_models.onnx_model([node("ReduceSum", ["x"], ["y"], keepdims=0)], {"x": [None, 3]}, {"y": []})
+    assert Predictor(tenon.load(total))({"x": np.float32([[1, 2, 3], [4, 5, 6]])})["y"].tolist() == [6, 15]
+
+
+def test_an_output_whose_first_axis_is_not_the_rows_is_an_error():
+    twice = tiny_models.onnx_model([node("Concat", ["x", "x"], ["y"], axis=0)], {"x": [None, 3]}, {"y": [None, 3]})
+    with pytest.raises(tenon.Error, match="cannot be split into rows"):
+        Predictor(tenon.load(twice))({"x": rows_of_noise(2)})
+
+
+@pytest.mark.parametrize(
+    ("options", "batch", "pattern"),
+    [
+        ({}, {"z": rows_of_noise(2)}, 'needs a column "x"'),
+        ({}, {"x": np.zeros((2, 3))}, "float64"),
+        ({}, {"x": np.zeros((2, 4), np.float32)}, '"x"'),
+        ({}, {"x": rows_of_noise(2), "y": np.arange(2)}, 'column "y" already'),
+        ({"input_columns": {"z": "x"}}, {}, "no input 'z'"),
+        ({"output_columns": {"y": "minus"}}, {}, "same column"),
+        ({"rows_per_run": 0}, {}, "positive"),
+    ],
+)
+def test_a_mistake_is_an_error(options, batch, pattern):
+    with pytest.raises(tenon.Error, match=pattern):
+        Predictor(tenon.load(row_models.dense()), **options)(batch)

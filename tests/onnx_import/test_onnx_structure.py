@@ -158,6 +158,7 @@ def test_external_data_is_read_while_loading(tmp_path):
         ({"location": "../model2/weights"}, "outside the model's folder"),
         ({"location": "{root}/model2/weights"}, "outside the model's folder"),
         ({"location": "link"}, "outside the model's folder"),
+        ({"location": "absent/../link"}, "outside the model's folder"),
         ({"location": "absent"}, "absent"),
         ({"offset": "4"}, "runs past the end"),
         ({"offset": "-1"}, "offset or length"),

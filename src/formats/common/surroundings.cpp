@@ -25,7 +25,9 @@ std::span<const std::byte> Surroundings::neighbour(std::string_view relative_pat
   }
   try {
     const fs::path folder = fs::canonical(fs::absolute(model_file_).parent_path());
-    const fs::path file = fs::weakly_canonical(folder / relative_path);
+    // After a part that does not exist, "weakly" resolves no links, and a ".." can cancel that part.
+    fs::path file = fs::weakly_canonical(folder / relative_path);
+    if (fs::exists(file)) file = fs::canonical(file);
     // Download caches make both the model and its data links into one other folder.
     if (!lies_in(file, folder) && !lies_in(file, fs::canonical(model_file_).parent_path())) {
       fail(ErrorCode::invalid_model, "it lies outside the model's folder");

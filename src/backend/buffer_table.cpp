@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "backend/step_lifetimes.hpp"
+#include "core/sanitizer.hpp"
 
 namespace tenon {
 
@@ -119,9 +120,11 @@ void BufferTable::manage(MemoryGroup& memory) {
 Location BufferTable::locate(BufferId buffer) const {
   const Buffer& root = buffers_[buffers_[buffer].root];
   Location location = root.location;
-  if (location.kind == Kind::pool)
-    location = {Kind::pool, 0, buffers_[root.overwrites.value_or(root.root)].handle->pool_offset()};
-  if (buffer != root.root) location.offset += aliases_.offset(buffer);
+  location.offset = buffer == root.root ? 0 : aliases_.offset(buffer);
+  if (location.kind != Kind::pool) return location;
+  // There is one pool, so `index` is free to tell the sanitizer how far the buffer may reach.
+  location.index = has_address_sanitizer ? root.bytes - std::min(location.offset, root.bytes) : 0;
+  location.offset += buffers_[root.overwrites.value_or(root.root)].handle->pool_offset();
   return location;
 }
 

@@ -1,7 +1,9 @@
 #include "tenon/backend/host_program.hpp"
 
+#include <algorithm>
 #include <chrono>
 
+#include "core/sanitizer.hpp"
 #include "core/watch.hpp"
 
 namespace tenon {
@@ -21,6 +23,7 @@ class [[gnu::visibility("hidden")]] HostProgram::Runner final : public Executor 
 
   void run(const Frame& frame) override {
     resolve(frame);
+    if (has_address_sanitizer) return run_fenced();
     Watch* const watch = Watch::current();
     for (const Call& call : program_.calls_) {
       if (watch != nullptr) watch->check();
@@ -66,6 +69,31 @@ class [[gnu::visibility("hidden")]] HostProgram::Runner final : public Executor 
   void resolve(std::span<const Movable> operands, const Frame& frame) {
     for (const auto& [operand, location] : operands) {
       pointers_[operand] = address_of(location.handle_in(frame)) + location.offset;
+    }
+  }
+
+  /// Marks the operands' bytes, and the padding up to the next buffer.
+  void mark(std::span<const Movable> operands, void (*set_access)(const std::byte*, size_t)) {
+    constexpr size_t alignment = 64;
+    for (const auto& [operand, location] : operands) {
+      if (location.index == 0) continue;
+      set_access(pointers_[operand], location.index + -(location.offset + location.index) % alignment);
+    }
+  }
+
+  /// Lets each step touch only its own operands in the pool, which is one block to the sanitizer.
+  void run_fenced() {
+    const auto open_all = [](Runner* runner) { runner->mark(runner->pooled_, permit_access); };
+    const std::unique_ptr<Runner, decltype(open_all)> opener(this);
+    mark(pooled_, forbid_access);
+    for (auto call = program_.calls_.begin(); call != program_.calls_.end(); ++call) {
+      checkpoint();
+      const size_t end = call + 1 == program_.calls_.end() ? pointers_.size() : call[1].first_operand;
+      const std::span own(std::ranges::lower_bound(pooled_, call->first_operand, {}, &Movable::operand),
+                          std::ranges::lower_bound(pooled_, end, {}, &Movable::operand));
+      for (const auto& [operand, location] : own) permit_access(pointers_[operand], location.index);
+      call->step(pointers_.data() + call->first_operand);
+      mark(own, forbid_access);
     }
   }
 

@@ -7,16 +7,12 @@
 #include "core/fail.hpp"
 #include "core/memory_budget.hpp"
 #include "core/page_heap.hpp"
+#include "core/sanitizer.hpp"
 
 namespace tenon {
 namespace {
 
-// AddressSanitizer sees only the bounds of what `new` gives.
-#if defined(__SANITIZE_ADDRESS__)
-constexpr size_t least_in_pages = std::numeric_limits<size_t>::max();
-#else
-constexpr size_t least_in_pages = 1024;
-#endif
+constexpr size_t least_in_pages = has_address_sanitizer ? std::numeric_limits<size_t>::max() : 1024;
 
 constexpr std::align_val_t heap_alignment{64};
 

@@ -1,10 +1,12 @@
 // Sees each kind of product and pool as a window that slides over rows and columns.
+#include <numeric>
 #include "cpu/layer.hpp"
 
 namespace tenon::cpu {
 namespace {
 
-constexpr size_t most_zones = 9;  // along one axis
+constexpr size_t most_zones = 9;      // along one axis
+constexpr double most_phases = 4096;  // each of which is a layer
 
 struct Axis {
   int64_t input;
@@ -125,6 +127,8 @@ std::vector<Layer> read_windows(const Graph& graph, const Node& node) {
     return convolve(layer, input, output, kernel, conv->window);
   }
   if (const auto* conv = node.as<op::ConvTranspose>()) {
+    const auto phases = [](double count, int64_t stride) { return count * static_cast<double>(stride); };
+    if (std::accumulate(conv->window.strides.begin(), conv->window.strides.end(), 1.0, phases) > most_phases) return {};
     layer.groups = conv->groups;
     return slide(layer, input, output, kernel, conv->window, scattering);
   }

@@ -1,6 +1,7 @@
 // Resizing along one axis or two adjacent ones, seen as [pictures, rows, columns, channels].
 #include <cstring>
 
+#include "core/held_room.hpp"
 #include "cpu/encoding.hpp"
 #include "cpu/steps.hpp"
 #include "tenon/graph/geometry.hpp"
@@ -9,6 +10,7 @@ namespace tenon::cpu {
 namespace {
 
 struct Sampling {
+  HeldRoom room;
   std::vector<BlendTap> rows;
   std::vector<BlendTap> columns;
   bool resizes_rows;
@@ -39,7 +41,9 @@ std::optional<Sampling> sampling_of(const op::Resize& resize, const TensorInfo& 
   const int64_t pixel_bytes = channels * static_cast<int64_t>(size_of(input.type));
   const int64_t row_bytes = shape[last] * pixel_bytes;
   const bool resizes_rows = axes.size() == 2;
-  return Sampling{resizes_rows ? taps_in_bytes(resize, last - 1, shape[last - 1], row_bytes) : std::vector<BlendTap>(1),
+  const int64_t tap_count = resize.shape[last] + (resizes_rows ? resize.shape[last - 1] : 1);
+  return Sampling{hold_room(tap_count, sizeof(BlendTap) + sizeof(ptrdiff_t)),
+                  resizes_rows ? taps_in_bytes(resize, last - 1, shape[last - 1], row_bytes) : std::vector<BlendTap>(1),
                   taps_in_bytes(resize, last, shape[last], pixel_bytes),
                   resizes_rows,
                   element_count(shape.first(axes.front())),

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <array>
 
+#include "core/watch.hpp"
 #include "ref/elements.hpp"
 #include "ref/scratch.hpp"
 #include "ref/steps.hpp"
@@ -59,6 +60,7 @@ Step step_for(const op::Attention& attention, const Signature& signature) {
           write = writer<double>(output.type)](Operands operands) {
     const std::span<double> weights = scratch<double>(count);
     queries.for_each([&](const auto& at) {
+      checkpoint();
       double largest = -std::numeric_limits<double>::infinity();
       for (int64_t key = 0; key < count; ++key) {
         double product = 0;

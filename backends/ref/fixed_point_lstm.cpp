@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "core/watch.hpp"
 #include "ref/steps.hpp"
 #include "tenon/graph/fixed_point.hpp"
 
@@ -36,6 +37,7 @@ Step step_for(const op::FixedPointLstm& layer, const Signature& signature) {
     std::copy_n(operands[c], batch * cells * sizeof(int16_t), operands[last_c]);
     const auto* biases = reinterpret_cast<const int32_t*>(operands[bias]);
     for (int64_t index = 0; index < steps * batch; ++index) {
+      checkpoint();
       const std::span<int8_t> before = row(last_h, index % batch, cells);
       const std::span<int8_t> after = row(every_h, index, cells);
       int16_t* const states = reinterpret_cast<int16_t*>(operands[last_c]) + index % batch * cells;

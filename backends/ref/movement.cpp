@@ -44,6 +44,7 @@ class Picker {
     for (; !sources_.empty() && is_identity(sources_.back(), shape_[sources_.size() - 1]); sources_.pop_back()) {
       block *= std::ssize(sources_.back());
     }
+    room_ = hold_room(block, size_of(input.type));
     fill_.resize(block * size_of(input.type));
     const double stored = input.quantization ? quantize(static_cast<float>(fill), input.element()) : fill;
     for (int64_t index = 0; index < block; ++index) writer<double>(input.type)(fill_.data(), index, stored);
@@ -65,6 +66,7 @@ class Picker {
 
   std::vector<std::vector<int64_t>> sources_;
   Shape shape_;
+  HeldRoom room_;
   std::vector<std::byte> fill_;  // one block
 };
 
@@ -116,13 +118,14 @@ Step step_for(const op::Concat& concat, const Signature& signature) {
 
 Step step_for(const op::Pad& pad, const Signature& signature) {
   const TensorInfo& input = signature.inputs[0];
+  const HeldRoom room = hold_axis_tables(signature.output.shape, sizeof(int64_t));
   std::vector<std::vector<int64_t>> sources(input.shape.size());
   for (int axis = 0; axis < input.rank(); ++axis) {
     for (int64_t position = 0; position < signature.output.shape[axis]; ++position) {
       sources[axis].push_back(padded_source(pad.mode, position - pad.before[axis], input.shape[axis]));
     }
   }
-  return picking_step(std::move(sources), input, pad.fill);
+  return holding(room, picking_step(std::move(sources), input, pad.fill));
 }
 
 }  // namespace tenon::ref

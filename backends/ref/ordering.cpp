@@ -3,6 +3,7 @@
 #include <array>
 #include <numeric>
 
+#include "core/watch.hpp"
 #include "ref/elements.hpp"
 #include "ref/scratch.hpp"
 #include "ref/steps.hpp"
@@ -80,6 +81,7 @@ int64_t suppress_hard(const op::NonMaxSuppression& rule, std::span<Candidate> bo
   int64_t taken = 0;
   std::make_heap(boxes.rbegin(), boxes.rend(), is_worse);
   for (auto heap_end = boxes.rend(); heap_end != boxes.rbegin() && taken < rule.limit;) {
+    checkpoint();
     std::pop_heap(boxes.rbegin(), heap_end, is_worse);
     const Candidate best = *--heap_end;
     const auto removes_it = [&](const Candidate& box) { return overlap(box, best) > rule.overlap_threshold; };
@@ -93,6 +95,7 @@ int64_t suppress_soft(const op::NonMaxSuppression& rule, std::span<Candidate> bo
   auto next = boxes.begin();
   auto end = boxes.end();
   while (next != end && next - boxes.begin() < rule.limit) {
+    checkpoint();
     std::iter_swap(next, std::max_element(next, end, is_worse));
     const Candidate& taken = *next++;
     auto kept = next;

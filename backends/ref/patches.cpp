@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/memory_budget.hpp"
+#include <numeric>
 
 namespace tenon::ref {
 namespace {
@@ -27,25 +27,40 @@ TapRun forward_run(const SlidingAxis& axis, int64_t position) {
   return {count, start + first * axis.dilation, count > 1 ? axis.dilation : 0, first, 1};
 }
 
-/// Tap k reads the input i, if there is one, for which i * stride + k * dilation - pad is the position.
+int64_t modulo(int64_t value, int64_t modulus) { return (value % modulus + modulus) % modulus; }
+
+/// The number that gives 1 when multiplied by `value`, which shares no factor with `modulus`.
+int64_t inverse(int64_t value, int64_t modulus) {
+  if (value <= 1) return value;
+  return (1 + modulus * (value - inverse(modulus % value, value))) / value;
+}
+
+/// Tap k reads the input i, if there is one, for which i * stride + k * dilation - pad is the position. Trying each tap
+/// would take the square of a long kernel's length.
 TapRun transposed_run(const SlidingAxis& axis, int64_t position) {
-  TapRun run;
-  for (int64_t tap = 0; tap < axis.kernel; ++tap) {
-    const int64_t scaled = position + axis.pad - tap * axis.dilation;
-    const int64_t input = scaled / axis.stride;
-    if (scaled < 0 || scaled % axis.stride != 0 || input >= axis.size) continue;
-    if (run.count == 0) run = {0, input, 0, tap, 0};
-    if (run.count == 1) run = {1, run.pixel, input - run.pixel, run.tap, tap - run.tap};
-    ++run.count;
-  }
-  return run;
+  const int64_t target = position + axis.pad;
+  const int64_t shared = std::gcd(axis.stride, axis.dilation);
+  if (target < 0 || target % shared != 0) return {};
+  const int64_t tap_step = axis.stride / shared;
+  const int64_t pixel_step = axis.dilation / shared;
+  const int64_t phase = target / shared % tap_step * inverse(pixel_step % tap_step, tap_step);
+  const int64_t least =
+      (std::max<int64_t>(target - (axis.size - 1) * axis.stride, 0) + axis.dilation - 1) / axis.dilation;
+  const int64_t first = least + modulo(phase - least, tap_step);
+  const int64_t last = std::min(axis.kernel - 1, target / axis.dilation);
+  if (first > last) return {};
+  const int64_t count = (last - first) / tap_step + 1;
+  const int64_t pixel = (target - first * axis.dilation) / axis.stride;
+  return count == 1 ? TapRun{1, pixel, 0, first, 0} : TapRun{count, pixel, -pixel_step, first, tap_step};
 }
 
 }  // namespace
 
 Patches::Patches(const Window& window, std::span<const int64_t> kernel, const Shape& input, const Shape& output,
                  Direction direction)
-    : batch_(output[0]), runs_(kernel.size()) {
+    : batch_(output[0]),
+      room_(hold_room(std::reduce(output.begin() + 1, output.end() - 1), sizeof(TapRun))),
+      runs_(kernel.size()) {
   const auto picture = std::span(input).subspan(1, kernel.size());
   picture_pixels_ = element_count(picture);
   const std::vector<int64_t> pixel_strides = dense_strides(picture);
@@ -53,7 +68,7 @@ Patches::Patches(const Window& window, std::span<const int64_t> kernel, const Sh
   for (size_t index = 0; index < kernel.size(); ++index) {
     const SlidingAxis axis{picture[index], kernel[index], window.strides[index], window.dilations[index],
                            window.pads_before[index]};
-    require_room(output[index + 1], sizeof(TapRun));
+
     runs_[index].reserve(output[index + 1]);
     for (int64_t position = 0; position < output[index + 1]; ++position) {
       const TapRun run = (direction == Direction::forward ? forward_run : transposed_run)(axis, position);

@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "core/held_room.hpp"
 #include "core/watch.hpp"
 #include "tenon/graph/operators.hpp"
 
@@ -74,6 +75,7 @@ class Patches {
 
   int64_t batch_;
   int64_t picture_pixels_;
+  HeldRoom room_;
   std::vector<std::vector<TapRun>> runs_;  // for each spatial axis and output position
 };
 

@@ -40,6 +40,7 @@ class Products {
         input_zero_point_(signature.inputs[0].quantization.zero_point()),
         weights_(signature.inputs[1].quantization) {
     if (!output_.quantization) return;
+    room_ = hold_room(channels, sizeof(float));
     for (int64_t channel = 0; channel < channels; ++channel) {
       multipliers_.push_back(product_multiplier(signature.inputs[0].quantization.scale(), weights_.scale(channel),
                                                 output_.quantization.scale()));
@@ -92,6 +93,7 @@ class Products {
   ElementType output_;
   int32_t input_zero_point_;
   Quantization weights_;
+  HeldRoom room_;
   std::vector<float> multipliers_;
 };
 

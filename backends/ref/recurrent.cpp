@@ -2,6 +2,7 @@
 #include <numeric>
 
 #include "core/fail.hpp"
+#include "core/watch.hpp"
 #include "ref/elements.hpp"
 #include "ref/scratch.hpp"
 #include "ref/steps.hpp"
@@ -82,6 +83,7 @@ class Recurrence {
     load(state.h, operands[2], shares_h_ ? 0 : entry);
     if (layer_.cell == Cell::lstm) load(state.c, operands[3], shares_c_ ? 0 : entry);
     for (int64_t step = 0; step < length; ++step) {
+      checkpoint();
       const int64_t row = (layer_.reverse ? length - 1 - step : step) * batch_ + entry;
       load(state.a, operands[0], row);
       const int64_t plain_rows = layer_.cell == Cell::gru ? 2 * cells_ : rows_;

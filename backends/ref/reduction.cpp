@@ -128,15 +128,18 @@ Step step_for(const op::Reduce& reduce, const Signature& signature) {
 Step step_for(const op::Pool& pool, const Signature& signature) {
   const Function function = pool.function == op::Pool::Function::max ? Function::max : Function::mean;
   const Patches patches(pool.window, pool.kernel, signature.inputs[0].shape, signature.output.shape);
-  const std::vector<int64_t> divisors = pool_divisors(pool, signature);
   const int64_t channels = signature.output.shape.back();
+  const bool is_mean = function == Function::mean;
+  const HeldRoom room = hold_room(is_mean ? signature.output.element_count() / channels : 0, sizeof(int64_t));
+  const std::vector<int64_t> divisors = is_mean ? pool_divisors(pool, signature) : std::vector<int64_t>();
   return with_wide_type(signature.inputs[0].type, [&]<class Wide>(Wide) -> Step {
-    return [=, reduction = Reduction<Wide>(function, signature)](Operands operands) {
+    return [=, room = room, reduction = Reduction<Wide>(function, signature)](Operands operands) {
       patches.for_each([&](int64_t output_pixel, const Patch& patch) {
         for (int64_t channel = 0; channel < channels; ++channel) {
-          reduction.compute(operands, output_pixel * channels + channel, divisors[output_pixel], [&](const auto& take) {
-            patch.for_each([&](int64_t pixel, int64_t /*tap*/) { take(pixel * channels + channel); });
-          });
+          reduction.compute(operands, output_pixel * channels + channel, is_mean ? divisors[output_pixel] : 1,
+                            [&](const auto& take) {
+                              patch.for_each([&](int64_t pixel, int64_t /*tap*/) { take(pixel * channels + channel); });
+                            });
         }
       });
     };

@@ -90,11 +90,14 @@ Step nearest_step(const op::Resize& resize, const TensorInfo& input) {
 
 Step step_for(const op::Resize& resize, const Signature& signature) {
   const TensorInfo& input = signature.inputs[0];
-  if (resize.method == op::Resize::Method::nearest) return nearest_step(resize, input);
+  const HeldRoom room = hold_axis_tables(resize.shape, sizeof(ResizeTap));
+  if (resize.method == op::Resize::Method::nearest) return holding(room, nearest_step(resize, input));
   if (input.quantization) {
-    return linear_step<float>(resize, input.shape, centered_reader(input), rounding_writer(signature.output));
+    return holding(room,
+                   linear_step<float>(resize, input.shape, centered_reader(input), rounding_writer(signature.output)));
   }
-  return linear_step<double>(resize, input.shape, reader<double>(input.type), writer<double>(input.type));
+  return holding(room,
+                 linear_step<double>(resize, input.shape, reader<double>(input.type), writer<double>(input.type)));
 }
 
 }  // namespace tenon::ref

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <array>
 
+#include "core/watch.hpp"
 #include "ref/elements.hpp"
 #include "ref/scratch.hpp"
 #include "ref/steps.hpp"
@@ -48,11 +49,14 @@ void for_each_pixel(std::span<const Taps> axes, const int64_t* sizes, int64_t pi
 Step step_for(const op::Resample& resample, const Signature& signature) {
   const TensorInfo& x = signature.inputs[0];
   const AxisSplit axis = split_at(x.shape, resample.axis);
-  return [axis, fill = resample.fill, filters = resample_taps(resample, axis.size), read = reader<double>(x.type),
+  const int64_t most_taps = std::min(axis.size, static_cast<int64_t>(4 * resample.stretch) + 1);
+  const HeldRoom room = hold_room(resample.size, sizeof(std::vector<FilterTap>) + most_taps * sizeof(FilterTap));
+  return [room, axis, fill = resample.fill, filters = resample_taps(resample, axis.size), read = reader<double>(x.type),
           write = writer<double>(x.type)](Operands operands) {
     int64_t next = 0;
     for (int64_t outer = 0; outer < axis.outer; ++outer) {
       for (const std::vector<FilterTap>& taps : filters) {
+        checkpoint();
         for (int64_t inner = 0; inner < axis.inner; ++inner) {
           double sum = taps.empty() ? fill : 0;
           for (const FilterTap& tap : taps)
@@ -72,6 +76,7 @@ Step step_for(const op::Sample& sample, const Signature& signature) {
     const std::span<Taps> axes = scratch<Taps>(std::ssize(shape) - 2);
     const std::span<double> sums = scratch<double>(channels);
     for (int64_t point = 0; point < points; ++point) {
+      checkpoint();
       bool is_finite = true;
       for (int64_t axis = 0; axis < std::ssize(axes); ++axis) {
         const double position = read(operands[1], point * std::ssize(axes) + axis);

@@ -4,6 +4,7 @@
 #include <numbers>
 #include <random>
 
+#include "core/watch.hpp"
 #include "ref/arithmetic.hpp"
 #include "ref/elements.hpp"
 #include "ref/scratch.hpp"
@@ -31,6 +32,7 @@ void transform(const Complex* input, int64_t stride, std::span<const Complex> ro
     output[0] = *input;
     return;
   }
+  constexpr int64_t long_sum = 256;
   const int64_t parts = smallest_factor(size);
   const int64_t length = size / parts;
   for (int64_t part = 0; part < parts; ++part) {
@@ -38,6 +40,7 @@ void transform(const Complex* input, int64_t stride, std::span<const Complex> ro
               output.subspan(part * length, length));
   }
   for (int64_t bin = 0; bin < size; ++bin) {
+    if (parts > long_sum) checkpoint();
     const int64_t offset = bin % length;
     Complex sum = spare[offset];
     for (int64_t part = 1, turn = 0; part < parts; ++part) {
@@ -74,9 +77,10 @@ Step step_for(const op::Fourier& fourier, const Signature& signature) {
   const TensorInfo& x = signature.inputs[0];
   const AxisSplit axis = split_at(std::span(x.shape).first(x.rank() - 1), fourier.axis);
   const double turn = (fourier.inverse ? 2 : -2) * std::numbers::pi / static_cast<double>(axis.size);
+  const HeldRoom room = hold_room(axis.size, sizeof(Complex));
   std::vector<Complex> roots(axis.size);
   for (int64_t index = 0; index < axis.size; ++index) roots[index] = std::polar(1.0, turn * static_cast<double>(index));
-  return [axis, roots, parts = x.shape.back(), bins = signature.output.shape[fourier.axis],
+  return [room, axis, roots = std::move(roots), parts = x.shape.back(), bins = signature.output.shape[fourier.axis],
           divisor = static_cast<double>(fourier.inverse ? axis.size : 1), read = reader<double>(x.type),
           write = writer<double>(x.type)](Operands operands) {
     const std::span<Complex> memory = scratch<Complex>(3 * axis.size);

@@ -3,6 +3,8 @@
 
 #include <vector>
 
+#include <numeric>
+#include "core/held_room.hpp"
 #include "tenon/backend/host_program.hpp"
 
 namespace tenon::ref {
@@ -67,5 +69,15 @@ Step step_for(const op::Custom& custom, const Signature& signature);
 
 /// A step whose output i along each axis is input sources[axis][i]. Where any of those is -1, it is the real `fill`.
 Step picking_step(std::vector<std::vector<int64_t>> sources, const TensorInfo& input, double fill = 0);
+
+/// Room for a table with an entry for each position along each axis.
+inline HeldRoom hold_axis_tables(const Shape& shape, size_t entry_size) {
+  return hold_room(std::reduce(shape.begin(), shape.end()), entry_size);
+}
+
+/// `step`, which keeps the room for its tables as long as it lasts.
+inline Step holding(HeldRoom room, Step step) {
+  return [room = std::move(room), step = std::move(step)](Operands operands) { step(operands); };
+}
 
 }  // namespace tenon::ref

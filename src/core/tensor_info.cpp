@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/fail.hpp"
+#include "core/held_room.hpp"
 
 namespace tenon {
 
@@ -19,7 +20,12 @@ Quantization::Quantization(std::vector<float> scales, std::vector<int32_t> zero_
     }
   }
   if (scales.size() == 1) axis = 0;
-  parameters_ = std::make_shared<Parameters>(Parameters{std::move(scales), std::move(zero_points), axis});
+  // Each of a file's nodes can make its own copy of one long list.
+  struct Counted : Parameters {
+    HeldRoom room;
+  };
+  HeldRoom room = scales.size() > 1 ? hold_room(scales.size(), sizeof(float) + sizeof(int32_t)) : nullptr;
+  parameters_ = std::make_shared<Counted>(Counted{{std::move(scales), std::move(zero_points), axis}, std::move(room)});
 }
 
 bool Quantization::operator==(const Quantization& other) const {

@@ -308,6 +308,10 @@ ValueId Builder::add_value(Value value) {
   if (graph_.values.size() == most_values) {
     fail(ErrorCode::out_of_memory, "the graph passes the limit of {} nodes and tensors", most_values);
   }
+  constexpr size_t values_between_checks = 4096;
+  if ((graph_.values.size() + 1) % values_between_checks == 0) {
+    require_room(graph_.nodes.size() * sizeof(Node) + graph_.values.size() * sizeof(Value), 1);
+  }
   validate(value.info);
   graph_.values.push_back(std::move(value));
   producers_.push_back(-1);

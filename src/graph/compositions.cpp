@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include <algorithm>
+#include "core/held_room.hpp"
 #include "graph/branch.hpp"
 #include "graph/shape_rules.hpp"
 
@@ -14,6 +16,29 @@ using Values = std::vector<ValueId>;
 int64_t only_integer(const Builder& builder, ValueId value) {
   check_single(builder.info(value));
   return builder.integers(value).front();
+}
+
+// Passes and runs descend into nested graphs by recursion.
+constexpr int deepest_sharing = 32;
+
+/// The deleter of a shared graph, which is where facts about it can be kept.
+struct Sharing {
+  int depth;
+  HeldRoom room;
+
+  void operator()(const Graph* graph) const { delete graph; }
+};
+
+int depth_of(const std::shared_ptr<const Graph>& graph) {
+  const auto* sharing = std::get_deleter<Sharing>(graph);
+  return sharing != nullptr ? sharing->depth : 1;
+}
+
+int depth_within(const Node& node) {
+  if (const auto* loop = node.as<op::Loop>()) return depth_of(loop->body);
+  const auto* deferred = node.as<op::Deferred>();
+  const Branch* choice = deferred ? deferred->lower.target<Branch>() : nullptr;
+  return choice ? std::max(depth_of(choice->graphs[0]), depth_of(choice->graphs[1])) : 0;
 }
 
 /// What is certain of a tensor that is either `a` or `b`.
@@ -31,7 +56,13 @@ TensorInfo either(TensorInfo a, const TensorInfo& b) {
 
 std::shared_ptr<const Graph> share(Graph graph) {
   for (Value& value : graph.values) value.constant = value.constant.owned();
-  return std::make_shared<const Graph>(std::move(graph));
+  int depth = 1;
+  for (const Node& node : graph.nodes) depth = std::max(depth, depth_within(node) + 1);
+  if (depth > deepest_sharing) {
+    fail(ErrorCode::unsupported, "branches and loops nested more than {} deep are not supported", deepest_sharing);
+  }
+  Sharing sharing{depth, hold_room(graph.nodes.size() * sizeof(Node) + graph.values.size() * sizeof(Value), 1)};
+  return {new Graph(std::move(graph)), std::move(sharing)};
 }
 
 Values Branch::operator()(Builder& builder, std::span<const ValueId> inputs) const {

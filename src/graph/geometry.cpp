@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include "core/memory_budget.hpp"
 
 namespace tenon {
 namespace {
@@ -46,6 +47,7 @@ int64_t floor_mod(int64_t value, int64_t modulus) { return (value % modulus + mo
 
 std::vector<ResizeTap> resize_taps(const Resize& resize, int axis, int64_t input_size) {
   std::vector<ResizeTap> taps;
+  require_room(resize.shape[axis], sizeof(ResizeTap));
   taps.reserve(resize.shape[axis]);
   for (int64_t output = 0; output < resize.shape[axis]; ++output) {
     double position =

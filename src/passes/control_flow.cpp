@@ -17,6 +17,8 @@ using Values = std::vector<ValueId>;
 
 constexpr int64_t most_iterations = 256;
 constexpr size_t most_unrolled_nodes = 8192;
+/// For all of a graph's loops together, counting the attempts that come to nothing.
+constexpr int64_t most_unrolled_values = 1 << 19;
 
 /// `inner`, simplified for `operands` of the outer graph, which are its last inputs. It takes the constants among them
 /// in, and no longer has those inputs.
@@ -63,7 +65,7 @@ void fit_loop(Graph& graph, Node& node, op::Loop& loop, const Context& context) 
 
 /// A graph that goes through the iterations in turn, and takes those of the loop's operands that are not constant.
 std::optional<Graph> unrolled(const op::Loop& loop, const Builder& outer, std::span<const ValueId> operands,
-                              const Context& context) {
+                              const Context& context, int64_t& values_left) {
   if (!outer.is_constant(operands[0])) return {};
   const int64_t limit = outer.integers(operands[0])[0];
   if (limit > most_iterations && limit < std::numeric_limits<int32_t>::max()) return {};
@@ -79,9 +81,12 @@ std::optional<Graph> unrolled(const op::Loop& loop, const Builder& outer, std::s
   for (; iteration < limit; ++iteration) {
     if (!builder.is_constant(arguments[0])) return {};
     if (builder.integers(arguments[0]).at(0) == 0) break;
-    if (iteration == most_iterations || builder.graph().nodes.size() > most_unrolled_nodes) return {};
+    if (iteration == most_iterations || builder.graph().nodes.size() > most_unrolled_nodes || values_left < 0)
+      return {};
+    values_left += std::ssize(builder.graph().values);
     arguments[0] = builder.scalar(static_cast<double>(iteration), DataType::int64);
     const Values results = builder.inline_graph(*loop.body, arguments);
+    values_left -= std::ssize(builder.graph().values);
     check_single(builder.info(results[0]));
     std::copy_n(results.begin(), 1 + loop.carried, arguments.begin());
     for (size_t index = 0; index < scanned.size(); ++index) {
@@ -119,11 +124,12 @@ void fit_subgraphs(Graph& graph, const Context& context, Fitting fitting) {
 }
 
 Graph unroll_loops(Graph graph, const Context& context) {
+  int64_t values_left = most_unrolled_values;
   for (Node& node : graph.nodes) {
     if (!node.as<op::Loop>()) continue;
-    lower_as(node, [loop = *node.as<op::Loop>(), &context](Builder& builder, std::span<const ValueId> in) {
+    lower_as(node, [&, loop = *node.as<op::Loop>()](Builder& builder, std::span<const ValueId> in) {
       Values operands(in.begin(), in.end());
-      const std::optional<Graph> iterations = unrolled(loop, builder, in, context);
+      const std::optional<Graph> iterations = unrolled(loop, builder, in, context, values_left);
       if (!iterations) return builder.add_many(loop, operands);
       std::erase_if(operands, [&](ValueId operand) { return builder.is_constant(operand); });
       return builder.inline_graph(*iterations, operands);

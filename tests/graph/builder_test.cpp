@@ -128,6 +128,20 @@ TEST(Builder, ComputesInFloatWhatHasNoIntegerForm) {
   EXPECT_EQ(builder.graph().nodes.size(), 3U);
 }
 
+/// Gives its boolean back from inside this many branches.
+Graph nested_branches(int depth) {
+  Builder builder;
+  const ValueId x = builder.input("x", {DataType::boolean, {}});
+  const auto inner = depth == 0 ? nullptr : share(nested_branches(depth - 1));
+  builder.output("y", inner ? branch(builder, x, inner, inner, {x}).front() : x);
+  return builder.finish();
+}
+
+TEST(Builder, LimitsNesting) {
+  EXPECT_EQ(nested_branches(32).nodes.size(), 1);
+  EXPECT_TRUE(fails_with("nested more than 32 deep", [] { nested_branches(33); }));
+}
+
 TEST(OperatorFields, NameAndReachEachAttribute) {
   Operator op = op::TopK{3, 1};
   std::string names;

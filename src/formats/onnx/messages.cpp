@@ -4,6 +4,7 @@
 #include <array>
 #include <bit>
 
+#include "core/memory_budget.hpp"
 #include "formats/common/error_codes.hpp"
 #include "formats/onnx/fields.hpp"
 
@@ -236,6 +237,7 @@ GraphMessage parse_graph(std::string_view bytes) {
     initializers += field.number() == initializer ? 1 : 0;
     field.skip();
   });
+  require_room(nodes * sizeof(NodeMessage) + initializers * sizeof(TensorMessage), 1);
   GraphMessage graph;
   graph.nodes.reserve(nodes);
   graph.initializers.reserve(initializers);

@@ -26,7 +26,12 @@ const VariableName& variable_name(const Operands& inputs, size_t count) {
 }
 
 Results variable_handle(Scope& /*scope*/, const Options& options, const Operands& /*inputs*/) {
-  return Operands{{.variable = VariableName(options.texts.at("container"), options.texts.at("shared_name"))}};
+  constexpr size_t most_bytes = 1024;  // since every use copies it
+  const VariableName name(options.texts.at("container"), options.texts.at("shared_name"));
+  if (name.first.size() + name.second.size() > most_bytes) {
+    fail(unsupported, "a variable's name of more than {} bytes is not supported", most_bytes);
+  }
+  return Operands{{.variable = name}};
 }
 
 Results read_variable(Scope& scope, const Options& /*options*/, const Operands& inputs) {

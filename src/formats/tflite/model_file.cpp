@@ -200,6 +200,9 @@ Subgraph ModelFile::subgraph(size_t index) const {
   }
   result.inputs = read_indices(table, SubgraphField::inputs, result);
   result.outputs = read_indices(table, SubgraphField::outputs, result);
+  // Each port gets a copy of its name, and any number of them may list one tensor.
+  for (const int32_t port : result.inputs) table.count_reading(result.tensors[port].name.size());
+  for (const int32_t port : result.outputs) table.count_reading(result.tensors[port].name.size());
   const std::vector<FlatTable> operators = table.tables(SubgraphField::operators);
   result.operators.reserve(operators.size());
   for (const FlatTable& stored : operators) {

@@ -9,6 +9,8 @@ namespace tenon::tflite {
 namespace {
 
 constexpr int deepest_call = 24;
+// Each of the many nodes that one operator may become has a copy of its name.
+constexpr int longest_name = 200;
 
 Operands as_operands(const Values& values) {
   Operands operands;
@@ -134,7 +136,8 @@ void Scope::update_state(int32_t index, ValueId value) {
 void Scope::add_operator(size_t index) {
   const FileOperator& op = subgraph_.operators[index];
   // A node has no name of its own, so it goes by its first output's.
-  node_name_ = op.outputs.empty() ? "" : subgraph_.tensors[op.outputs.front()].name;
+  node_name_ =
+      op.outputs.empty() ? "" : fmt::format("{:.{}}", subgraph_.tensors[op.outputs.front()].name, longest_name);
   if (node_name_.empty()) node_name_ = fmt::format("node {}", index);
   builder_.name_nodes(node_name_);
   try {

@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "core/memory_budget.hpp"
 #include "formats/common/error_codes.hpp"
 
 namespace tenon::tflite {
@@ -74,6 +75,7 @@ std::vector<Axis> blocked_axes(const Shape& shape, const std::vector<int32_t>& o
 std::vector<int64_t> descend(const std::vector<int64_t>& starts, const SparseLevel& level, Axis axis) {
   std::vector<int64_t> parts;
   if (!level.is_compressed) {
+    require_room(starts.size() * axis.size, sizeof(int64_t));
     for (const int64_t start : starts) {
       for (int64_t index = 0; index < axis.size; ++index) parts.push_back(start + index * axis.stride);
     }

@@ -1,0 +1,25 @@
+# Makes the program fuzz_<name> of the folder's targets. Other builds only compile them, on request and for the linter.
+function(tenon_fuzzer name)
+  file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
+  if(TENON_FUZZERS)
+    add_executable(fuzz_${name} entry_points.cpp ${sources})
+    target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+  else()
+    add_library(fuzz_${name} OBJECT EXCLUDE_FROM_ALL entry_points.cpp ${sources})
+  endif()
+  target_compile_options(fuzz_${name} PRIVATE $<$<BOOL:${TENON_FUZZERS}>:-fno-sanitize=fuzzer-no-link>)
+  target_include_directories(fuzz_${name} PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/tests)
+  target_link_libraries(fuzz_${name} PRIVATE ${ARGN} tenon_internals fmt::fmt)
+endfunction()
+
+tenon_fuzzer(models)
+
+if(TENON_FUZZERS)
+  # These spend their time in loops over elements, where comparisons tell the fuzzer nothing.
+  foreach(layer core memory ref cpu)
+    target_compile_options(tenon_${layer} PRIVATE -fno-sanitize-coverage=trace-cmp)
+  endforeach()
+  foreach(isa IN LISTS TENON_INSTRUCTION_SETS)
+    target_compile_options(tenon_cpu_${isa} PRIVATE -O1 -fno-sanitize=fuzzer-no-link,null,alignment,pointer-overflow)
+  endforeach()
+endif()

@@ -6,18 +6,30 @@
 
 #include <cerrno>
 #include <memory>
+#include <new>
 #include <string>
 #include <system_error>
 
 #include "core/fail.hpp"
 #include "core/page_heap.hpp"
+#include "core/sanitizer.hpp"
 
 namespace tenon {
 namespace {
 
+bool is_copied(size_t size) { return has_address_sanitizer || size <= MappedFile::largest_copied; }
+
+std::byte* take_copy(size_t size) {
+  return has_address_sanitizer ? new (std::nothrow) std::byte[size] : PageHeap::shared().take(size);
+}
+
+void free_copy(std::byte* copy, size_t size) {
+  has_address_sanitizer ? delete[] copy : PageHeap::shared().give_back(copy, size);
+}
+
 std::byte* copy_of(int file, size_t size) {
-  const auto give_back = [size](std::byte* block) { PageHeap::shared().give_back(block, size); };
-  std::unique_ptr<std::byte, decltype(give_back)> copy(PageHeap::shared().take(size), give_back);
+  const auto give_back = [size](std::byte* block) { free_copy(block, size); };
+  std::unique_ptr<std::byte, decltype(give_back)> copy(take_copy(size), give_back);
   if (!copy) fail(ErrorCode::out_of_memory, "cannot allocate {} bytes", size);
   for (size_t done = 0; done < size;) {
     const ssize_t count = read(file, copy.get() + done, size - done);
@@ -67,14 +79,14 @@ bool OpenFile::is_unchanged() const {
 MappedFile::MappedFile(const OpenFile& file) {
   const size_t size = file.size();
   if (size == 0) return;
-  bytes_ = {size <= largest_copied ? copy_of(file.descriptor(), size) : mapping_of(file.descriptor(), size), size};
+  bytes_ = {is_copied(size) ? copy_of(file.descriptor(), size) : mapping_of(file.descriptor(), size), size};
 }
 
 MappedFile::~MappedFile() {
-  if (bytes_.size() > largest_copied) {
+  if (!is_copied(bytes_.size())) {
     munmap(bytes_.data(), bytes_.size());
   } else if (!bytes_.empty()) {
-    PageHeap::shared().give_back(bytes_.data(), bytes_.size());
+    free_copy(bytes_.data(), bytes_.size());
   }
 }
 

@@ -194,7 +194,8 @@ Subgraph ModelFile::subgraph(size_t index) const {
       if (error.code() == unsupported) {
         tensor.refusal = error.what();
       } else {
-        fail(invalid, "tensor {} \"{}\": {}", result.tensors.size() - 1, tensor.name, error.what());
+        fail(error.code() == ErrorCode::out_of_memory ? error.code() : invalid, "tensor {} \"{}\": {}",
+             result.tensors.size() - 1, tensor.name, error.what());
       }
     }
   }

@@ -7,8 +7,10 @@ $TENON_TEST_DATA. It runs those tests, so it needs build/dev. Some of the files 
 """
 
 import argparse
+import contextlib
 import hashlib
 import os
+import struct
 import sys
 import warnings
 from collections import Counter
@@ -17,6 +19,7 @@ from pathlib import Path
 from typing import Any
 
 import pytest
+from ai_edge_litert import schema_py_generated as schema
 from onnx.backend.test.case.node import collect_testcases
 
 ROOT = Path(__file__).parent.parent
@@ -40,7 +43,22 @@ class Seeds:
         return True
 
     def keep_model(self, content: bytes) -> bool:
-        return self.keep("tflite" if content[4:8] == b"TFL3" else "onnx", content)
+        if content[4:8] != b"TFL3":
+            return self.keep("onnx", content)
+        with contextlib.suppress(
+            struct.error, AttributeError, TypeError, ValueError
+        ):  # Some tests damage their models.
+            self.keep_nested(schema.Model.GetRootAs(content))
+        return self.keep("tflite", content)
+
+    def keep_nested(self, model: Any) -> None:
+        for entry in map(model.Metadata, range(model.MetadataLength())):
+            if entry.Name() == b"TFLITE_METADATA":
+                self.keep("metadata", model.Buffers(entry.Buffer()).DataAsNumpy().tobytes())
+        graph = model.Subgraphs(0)
+        for operator in map(graph.Operators, range(min(graph.OperatorsLength(), 1000))):
+            if operator.CustomOptionsLength():
+                self.keep("flexbuffer", operator.CustomOptionsAsNumpy().tobytes())
 
     @pytest.fixture(autouse=True)
     def record_loads(self, request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyPatch) -> Iterator[None]:

@@ -5,9 +5,11 @@
 #include <random>
 
 #include "core/convert_element.hpp"
-#include "core/watch.hpp"
+#include "formats/tflite/metadata.hpp"
+#include "formats/tflite/named_options.hpp"
 #include "fuzz/models/outline.hpp"
 #include "fuzz/target.hpp"
+#include "tenon/formats/annotations.hpp"
 #include "tenon/runtime/model.hpp"
 
 namespace tenon::fuzz {
@@ -40,17 +42,11 @@ void fill(Tensor& tensor, bool is_wild, std::minstd_rand& random) {
   });
 }
 
-Model load_in_time(std::string_view content, const LoadOptions& options) {
-  std::atomic<bool> cancelled = false;
-  const std::function<bool()> never;
-  const Watch watch(cancelled, patience(), never);
-  return load(std::as_bytes(std::span(content)), options);
-}
-
 /// False if it ran out of time.
 bool run_on(const std::string& backend, std::string_view content) {
   const size_t memory_limit = (size_t{2} << 20) + 64 * content.size();
-  const Model model = load_in_time(content, {.backends = {backend}, .threads = 1, .memory_limit = memory_limit});
+  const Model model = load(std::as_bytes(std::span(content)),
+                           {.backends = {backend}, .threads = 1, .memory_limit = memory_limit, .timeout = patience()});
   std::vector<Tensor> inputs;
   size_t input_bytes = 0;
   for (const TensorSpec& spec : model.inputs()) {
@@ -78,9 +74,32 @@ bool run_on(const std::string& backend, std::string_view content) {
 bool run_model(std::string_view content) {
   try {
     return run_on("cpu", content) && run_on("ref", content);
-  } catch (const Interruption&) {
-    return false;
+  } catch (const Error& error) {
+    return error.code() != ErrorCode::timeout;
   }
+}
+
+bool run_tflite(std::string_view content) {
+  if (!run_model(content)) return false;
+  read_annotations(std::as_bytes(std::span(content)));
+  return true;
+}
+
+bool run_metadata(std::string_view content) {
+  const auto bytes = std::as_bytes(std::span(content));
+  try {
+    tflite::read_pixel_scalings(bytes);
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the other reader takes other paths through it
+  }
+  tflite::annotations_in(bytes);
+  return true;
+}
+
+bool run_flexbuffer(std::string_view content) {
+  const tflite::NamedOptions options(std::as_bytes(std::span(content)),
+                                     {"T", "data_format", "ksize", "padding", "strides"});
+  options.count("T");
+  return true;
 }
 
 template <auto Read, auto Fit, auto Write>
@@ -97,7 +116,9 @@ std::string mutate_model(std::string_view content, std::string_view donor, uint3
 std::span<const Target> targets() {
   static constexpr Target all[] = {
       {"onnx", run_model, mutate_model<read_onnx, fit_onnx_constants, write_onnx>},
-      {"tflite", run_model, mutate_model<read_tflite, fit_tflite_constants, write_tflite>},
+      {"tflite", run_tflite, mutate_model<read_tflite, fit_tflite_constants, write_tflite>},
+      {"metadata", run_metadata},
+      {"flexbuffer", run_flexbuffer},
   };
   return all;
 }

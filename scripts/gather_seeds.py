@@ -3,7 +3,7 @@
     python scripts/gather_seeds.py build/fuzz/seeds
 
 They are the models that the importers' tests generate, ONNX's own operator cases, and the smallest trained models in
-$TENON_TEST_DATA. It runs those tests, so it needs build/dev. Some of the files are others', and are not to be committed.
+$TENON_TEST_DATA. It runs those tests, so it needs build/dev. Others' files among them must not be committed.
 """
 
 import argparse

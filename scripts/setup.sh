@@ -66,3 +66,17 @@ configure_dev() {
   install_python_packages
   cmake --preset dev --log-level=WARNING -DPython_EXECUTABLE="$PWD/.venv/bin/python"
 }
+
+# Installs what the given preset, asan or fuzz, needs, and builds the given targets of it.
+build_sanitized() {
+  install_packages "${build_packages[@]}" clang-19 libclang-rt-19-dev llvm-19 python3-venv
+  cmake --preset "$1" --log-level=WARNING
+  cmake --build "build/$1" --target "${@:2}"
+}
+
+# Writes the project's own fuzz cases into the given folder, in a subfolder for each target.
+write_fuzz_cases() {
+  install_python_packages
+  .venv/bin/python tests/fuzz/hostile_models.py "$1"
+  .venv/bin/python tests/fuzz/input_files.py "$1"
+}

@@ -1,25 +1,34 @@
-# Makes the program fuzz_<name> of the folder's targets. Other builds only compile them, on request and for the linter.
-function(tenon_fuzzer name)
-  file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
-  if(TENON_FUZZERS)
-    add_executable(fuzz_${name} entry_points.cpp ${sources})
-    target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
-  else()
-    add_library(fuzz_${name} OBJECT EXCLUDE_FROM_ALL entry_points.cpp ${sources})
-  endif()
-  target_compile_options(fuzz_${name} PRIVATE $<$<BOOL:${TENON_FUZZERS}>:-fno-sanitize=fuzzer-no-link>)
-  target_include_directories(fuzz_${name} PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/tests)
-  target_link_libraries(fuzz_${name} PRIVATE ${ARGN} tenon_internals fmt::fmt)
-endfunction()
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(parsed_with REQUIRED IMPORTED_TARGET libpng libjpeg stb libexif libzip sndfile)
 
-tenon_fuzzer(models)
+file(GLOB sources CONFIGURE_DEPENDS entry_points.cpp */*.cpp)
+add_library(fuzz_targets OBJECT EXCLUDE_FROM_ALL ${sources})
+target_include_directories(fuzz_targets PUBLIC ${PROJECT_SOURCE_DIR}/cli ${PROJECT_SOURCE_DIR}/tests)
+target_link_libraries(fuzz_targets PUBLIC tenon_internals fmt::fmt PkgConfig::parsed_with)
 
-if(TENON_FUZZERS)
-  # These spend their time in loops over elements, where comparisons tell the fuzzer nothing.
-  foreach(layer core memory ref cpu)
-    target_compile_options(tenon_${layer} PRIVATE -fno-sanitize-coverage=trace-cmp)
-  endforeach()
-  foreach(isa IN LISTS TENON_INSTRUCTION_SETS)
-    target_compile_options(tenon_cpu_${isa} PRIVATE -O1 -fno-sanitize=fuzzer-no-link,null,alignment,pointer-overflow)
-  endforeach()
+add_executable(check_cpu EXCLUDE_FROM_ALL check_cpu.cpp)
+target_link_libraries(check_cpu PRIVATE tenon_conformance tenon_internals)
+
+# Other builds declare that much for the linter's sake.
+if(NOT TENON_FUZZERS)
+  return()
 endif()
+
+set(command_parts
+  codecs/wav codecs/zip commands/plan_command files/csv files/label_file files/npy files/npz files/text_tensor messages
+  pictures/picture pictures/picture_bmp pictures/picture_jpeg pictures/picture_png progress tensor_values)
+list(TRANSFORM command_parts REPLACE ".+" ${PROJECT_SOURCE_DIR}/cli/\\0.cpp)
+add_executable(tenon_fuzz ${command_parts})
+target_link_libraries(tenon_fuzz PRIVATE fuzz_targets)
+target_link_options(tenon_fuzz PRIVATE -fsanitize=fuzzer)
+
+target_compile_options(fuzz_targets PRIVATE -fno-sanitize=fuzzer-no-link)
+target_compile_options(tenon_conformance PRIVATE -O0 -fno-sanitize=fuzzer-no-link)
+# These spend their time in loops over elements, where comparisons tell the fuzzer nothing.
+foreach(layer core memory ref cpu)
+  target_compile_options(tenon_${layer} PRIVATE -fno-sanitize-coverage=trace-cmp)
+endforeach()
+# AddressSanitizer checks the kernels' pointers, at a fraction of the time that compiling UBSan's checks would take.
+foreach(isa IN LISTS TENON_INSTRUCTION_SETS)
+  target_compile_options(tenon_cpu_${isa} PRIVATE -O1 -fno-sanitize=fuzzer-no-link,null,alignment,pointer-overflow)
+endforeach()

@@ -14,12 +14,14 @@ namespace {
 
 const Target& find_target() {
   const char* name = std::getenv("TENON_FUZZ_TARGET");
-  for (const Target& target : targets()) {
-    if (name != nullptr && target.name == name) return target;
+  std::string names;
+  for (const std::span<const Target> targets : {model_targets(), input_targets()}) {
+    for (const Target& target : targets) {
+      if (name != nullptr && target.name == name) return target;
+      names.append(" ").append(target.name);
+    }
   }
-  std::fputs("Set TENON_FUZZ_TARGET to one of:", stderr);
-  for (const Target& target : targets()) std::fprintf(stderr, " %s", std::string(target.name).c_str());
-  std::fputs("\n", stderr);
+  std::fprintf(stderr, "Set TENON_FUZZ_TARGET to one of:%s\n", names.c_str());
   std::exit(2);
 }
 

@@ -8,7 +8,7 @@
 
 namespace tenon::fuzz {
 
-/// One parser under test. A program has a table of them, and TENON_FUZZ_TARGET names the one to run.
+/// One parser under test. TENON_FUZZ_TARGET names the one to run.
 struct Target {
   std::string_view name;
   /// May throw an `Error`, and nothing else. False means that the input is too slow to be worth keeping.
@@ -18,8 +18,9 @@ struct Target {
   std::string (*mutate)(std::string_view content, std::string_view donor, uint32_t seed) = nullptr;
 };
 
-/// Each program defines it.
-std::span<const Target> targets();
+/// Of what the library loads, and of the other files that the command reads.
+std::span<const Target> model_targets();
+std::span<const Target> input_targets();
 
 /// libFuzzer's own mutation, which draws on the strings and numbers that it has seen compared.
 std::string mutate_bytes(std::string bytes);

@@ -113,7 +113,7 @@ std::string mutate_model(std::string_view content, std::string_view donor, uint3
 
 }  // namespace
 
-std::span<const Target> targets() {
+std::span<const Target> model_targets() {
   static constexpr Target all[] = {
       {"onnx", run_model, mutate_model<read_onnx, fit_onnx_constants, write_onnx>},
       {"tflite", run_tflite, mutate_model<read_tflite, fit_tflite_constants, write_tflite>},

@@ -1,6 +1,6 @@
 """Fills a folder with the files from which the fuzzers start, in a subfolder for each target.
 
-    python scripts/gather_seeds.py build/fuzz/seeds
+    PYTHONPATH=build/dev/python python scripts/gather_seeds.py build/fuzz/seeds
 
 They are the models that the importers' tests generate, ONNX's own operator cases, and the smallest trained models in
 $TENON_TEST_DATA. It runs those tests, so it needs build/dev. Others' files among them must not be committed.
@@ -22,9 +22,12 @@ import pytest
 from ai_edge_litert import schema_py_generated as schema
 from onnx.backend.test.case.node import collect_testcases
 
+import tenon
+
 ROOT = Path(__file__).parent.parent
 LARGEST = 64 << 10
 MOST_OF_A_TEST = 2
+MODELS_FOR_ONE_COMPILED = 10
 
 
 class Seeds:
@@ -60,10 +63,16 @@ class Seeds:
             if operator.CustomOptionsLength():
                 self.keep("flexbuffer", operator.CustomOptionsAsNumpy().tobytes())
 
+    def keep_compiled(self) -> None:
+        """Compiles some of the models that it has kept."""
+        (self.folder / "compiled").mkdir(exist_ok=True)
+        for target in ["onnx", "tflite"]:
+            for file in sorted((self.folder / target).iterdir())[::MODELS_FOR_ONE_COMPILED]:
+                with contextlib.suppress(tenon.Error):
+                    tenon.compile(file, self.folder / "compiled" / file.name)
+
     @pytest.fixture(autouse=True)
     def record_loads(self, request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyPatch) -> Iterator[None]:
-        import tenon  # pytest has put it on the path by now
-
         load, test = tenon.load, request.node.nodeid
 
         def recording_load(model: Any, **options: Any) -> tenon.Model:
@@ -90,6 +99,7 @@ def main() -> int:
         for pattern in ["*.tflite", "*.onnx"]:
             for file in Path(data, "models").glob(pattern):
                 seeds.keep_model(file.read_bytes())
+    seeds.keep_compiled()
     return status
 
 

@@ -1,9 +1,9 @@
 // The step for each operator. None is asked for outputs that are all empty, though inputs may be.
 #pragma once
 
+#include <numeric>
 #include <vector>
 
-#include <numeric>
 #include "core/held_room.hpp"
 #include "tenon/backend/host_program.hpp"
 

@@ -1,8 +1,8 @@
 #include "tenon/graph/compositions.hpp"
 
+#include <algorithm>
 #include <utility>
 
-#include <algorithm>
 #include "core/held_room.hpp"
 #include "graph/branch.hpp"
 #include "graph/shape_rules.hpp"

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+
 #include "core/memory_budget.hpp"
 
 namespace tenon {

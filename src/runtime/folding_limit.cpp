@@ -1,9 +1,9 @@
 #include "runtime/folding_limit.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <memory>
 
-#include <cmath>
 #include "core/fail.hpp"
 #include "ref/ref.hpp"
 #include "runtime/macs.hpp"

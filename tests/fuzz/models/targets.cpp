@@ -8,6 +8,7 @@
 #include "formats/tflite/metadata.hpp"
 #include "formats/tflite/named_options.hpp"
 #include "fuzz/models/outline.hpp"
+#include "fuzz/models/planted_faults.hpp"
 #include "fuzz/target.hpp"
 #include "tenon/formats/annotations.hpp"
 #include "tenon/runtime/model.hpp"
@@ -102,6 +103,19 @@ bool run_flexbuffer(std::string_view content) {
   return true;
 }
 
+/// The blocks of a .tenon file lie at stated offsets, so its length stays. Most bytes are padding or a number's high
+/// ones.
+std::string mutate_compiled(std::string_view content, std::string_view /*donor*/, uint32_t seed) {
+  constexpr std::array<char, 8> telling{0, 1, 2, 3, 8, 0x7F, '\x80', '\xFF'};
+  std::minstd_rand random(seed);
+  std::string changed(content);
+  if (changed.empty()) return changed;
+  const size_t filled = changed.find_first_not_of('\0', random() % changed.size());
+  char& byte = changed[(filled + (random() % 2 == 0 ? 0 : random() % 12)) % changed.size()];
+  byte = random() % 2 == 0 ? telling[random() % telling.size()] : static_cast<char>(byte + random() % 7 - 3);
+  return changed;
+}
+
 template <auto Read, auto Fit, auto Write>
 std::string mutate_model(std::string_view content, std::string_view donor, uint32_t seed) {
   Part model = Read(content);
@@ -117,8 +131,10 @@ std::span<const Target> model_targets() {
   static constexpr Target all[] = {
       {"onnx", run_model, mutate_model<read_onnx, fit_onnx_constants, write_onnx>},
       {"tflite", run_tflite, mutate_model<read_tflite, fit_tflite_constants, write_tflite>},
+      {"compiled", run_model, mutate_compiled},
       {"metadata", run_metadata},
       {"flexbuffer", run_flexbuffer},
+      {"planted", plant_fault},
   };
   return all;
 }

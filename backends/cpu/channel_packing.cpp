@@ -61,7 +61,8 @@ PackedChannels pack_quantized_product(const Graph& graph, const Layer& layer, co
   const Node& node = *layer.node;
   const std::vector<int64_t> biases = integer_biases(graph, node);
   const std::vector<int64_t> runs = layer.mac == Mac::dense_bytes ? runs_in_use(layer, layout) : std::vector<int64_t>();
-  const auto* sums = reinterpret_cast<const int32_t*>(weights.bytes.get() + layout.weight_bytes);
+  const auto* sums =
+      runs.empty() ? nullptr : reinterpret_cast<const int32_t*>(weights.bytes.get() + layout.weight_bytes);
   PackedChannels packed;
   packed.initial = layout.by_lane<int32_t>([&](int channel) {
     int64_t initial = biases.empty() ? 0 : biases[channel];

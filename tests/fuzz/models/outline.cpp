@@ -177,7 +177,8 @@ void fit(std::string& bytes, const std::vector<int64_t>& shape, size_t element_s
   constexpr size_t largest = 8192;
   size_t size = element_size;
   for (const int64_t length : shape) {
-    if (static_cast<size_t>(length) > largest || (size *= length) > largest) return;
+    if (static_cast<size_t>(length) > largest || size * length > largest) return;
+    size *= length;
   }
   if (element_size == 0) return;
   while (!bytes.empty() && bytes.size() < size) bytes += bytes;

@@ -52,7 +52,8 @@ bool run_on(const std::string& backend, std::string_view content) {
   size_t input_bytes = 0;
   for (const TensorSpec& spec : model.inputs()) {
     const TensorInfo info{spec.info.type, shape_for(spec.info.shape, content.size())};
-    if ((input_bytes += info.byte_count()) > memory_limit) return true;
+    input_bytes += info.byte_count();
+    if (input_bytes > memory_limit) return true;
     inputs.emplace_back(info);
   }
   Session session = model.session();

@@ -104,7 +104,7 @@ if(TENON_CLI)
   add_subdirectory(cli)
 endif()
 # Most tests of whole models are written in Python. They run a cross-build through its command.
-if(TENON_PYTHON OR (TENON_TESTS AND NOT CMAKE_CROSSCOMPILING))
+if(TENON_PYTHON OR (TENON_TESTS AND NOT CMAKE_CROSSCOMPILING AND NOT CMAKE_DISABLE_FIND_PACKAGE_Python))
   add_subdirectory(python)
 endif()
 if(TENON_LITERT_DELEGATE)

@@ -13,6 +13,7 @@
 #include "tenon/core/version.hpp"
 #include "tenon/runtime/backends.hpp"
 #include "tenon/runtime/compile.hpp"
+#include "tenon/runtime/external_data.hpp"
 
 namespace tenon::python {
 namespace {
@@ -117,15 +118,31 @@ void define_model(nb::module_& module) {
            [](LoadOptions& load, const std::string& key, const std::string& text) { load.options[key] = text; });
 }
 
-Model load_file(const std::filesystem::path& file, const LoadOptions& options) {
-  const nb::gil_scoped_release released;
-  return load(file, options);
+/// The model, and the locations of its external data, which need not be UTF-8.
+nb::tuple load_file(const std::filesystem::path& file, const LoadOptions& options) {
+  std::vector<std::string> locations;
+  Model model = [&] {
+    const nb::gil_scoped_release released;
+    return load(file, options, locations);
+  }();
+  nb::list listed;
+  for (const std::string& location : locations) listed.append(nb::bytes(location.data(), location.size()));
+  return nb::make_tuple(std::move(model), listed);
 }
 
-Model load_bytes(const nb::bytes& content, const LoadOptions& options) {
-  const std::span bytes(static_cast<const std::byte*>(content.data()), content.size());
+std::span<const std::byte> span_of(const nb::bytes& content) {
+  return {static_cast<const std::byte*>(content.data()), content.size()};
+}
+
+Model load_bytes(const nb::bytes& content, const LoadOptions& options, const nb::dict& external_data) {
+  ExternalData given;
+  for (const auto& [key, data] : external_data) {
+    const auto location = nb::cast<nb::bytes>(key);
+    given[std::string(location.c_str(), location.size())] = span_of(nb::cast<nb::bytes>(data));
+  }
+  const std::span bytes = span_of(content);
   const nb::gil_scoped_release released;
-  return load(bytes, options);
+  return load(bytes, options, given);
 }
 
 nb::tuple compile_file(const std::filesystem::path& source, const std::filesystem::path& output,

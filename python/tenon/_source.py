@@ -3,7 +3,7 @@
 import os
 import time
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 from tenon import _native
@@ -14,15 +14,16 @@ ALWAYS_KEPT_BYTES = 1 << 20
 
 @dataclass(frozen=True, repr=False)
 class Content:
-    """A model file's bytes."""
+    """A model file's bytes, and those of its external data by location."""
 
     model: bytes
+    external_data: dict[bytes, bytes] = field(default_factory=dict)
 
     def read(self) -> Self:
         return self
 
     def load(self, options: _native.LoadOptions) -> _native.Model:
-        return _native.load_bytes(self.model, options)
+        return _native.load_bytes(self.model, options, self.external_data)
 
 
 class Forgotten:
@@ -40,25 +41,28 @@ def _identity(status: os.stat_result) -> tuple[int, ...]:
 
 
 class _File:
-    """A file as it is just before a model reads it."""
+    """A file as it was when a model read it."""
 
     def __init__(self, path: str) -> None:
-        self._path = path
+        self.path = path
         self._checksum: int | None = None
         self._status: os.stat_result | None = None
         try:
-            self._path = path if os.path.isabs(path) else os.path.join(os.getcwd(), path)
+            self.path = path if os.path.isabs(path) else os.path.join(os.getcwd(), path)
             self._status = os.stat(path)
         except OSError:
             pass  # The load says why.
 
-    def settle(self) -> None:
-        """Call it after the load. File times move in ticks, so they miss a second write in the tick of the first."""
+    def settle(self, start_ns: int) -> None:
+        """Call it at the end of a load that began at that time."""
         if self._status is None:
             return
-        has_whole_seconds = self._status.st_ctime_ns % 10**9 == 0
-        tick_ns = 2 * 10**9 if has_whole_seconds else 20 * 10**6
-        if abs(time.time_ns() - self._status.st_ctime_ns) < tick_ns:
+        changed_ns, now_ns = self._status.st_ctime_ns, time.time_ns()
+        # File times move in ticks, so they miss a second write in the tick of the first.
+        tick_ns = 20 * 10**6 if changed_ns % 10**9 else 2 * 10**9
+        if start_ns < changed_ns <= now_ns:
+            self._status = None  # The model may have read what was there before.
+        elif abs(now_ns - changed_ns) < tick_ns:
             try:
                 self._checksum = zlib.crc32(self.read())
             except _native.Error:
@@ -67,7 +71,7 @@ class _File:
     def read(self) -> bytes:
         try:
             # A named pipe that has taken the file's place must not make this wait.
-            with open(self._path, "rb", opener=lambda path, flags: os.open(path, flags | os.O_NONBLOCK)) as file:
+            with open(self.path, "rb", opener=lambda path, flags: os.open(path, flags | os.O_NONBLOCK)) as file:
                 content = file.read() if self._is_same(file.fileno()) else None
                 if content is not None and self._is_same(file.fileno()) and self._has_checksum(content):
                     return content
@@ -75,7 +79,7 @@ class _File:
         except OSError as cause:
             problem = str(cause.strerror)
         error = _native.Error(
-            f"{self._path}: {problem}, so the model cannot be pickled; load it again, or load with keep_source=True"
+            f"{self.path}: {problem}, so the model cannot be pickled; load it again, or load with keep_source=True"
         )
         error.code = "io"
         raise error
@@ -92,16 +96,21 @@ class Files:
     """The files that a model read."""
 
     model: _File
+    external_data: dict[bytes, _File]
 
     @classmethod
     def load(cls, path: str, options: _native.LoadOptions) -> tuple[_native.Model, Self]:
+        start_ns = time.time_ns()
         model = _File(path)
-        native = _native.load_file(path, options)
-        model.settle()
-        return native, cls(model)
+        native, locations = _native.load_file(path, options)
+        folder = os.path.dirname(model.path)
+        external_data = {location: _File(os.path.join(folder, os.fsdecode(location))) for location in locations}
+        for file in (model, *external_data.values()):
+            file.settle(start_ns)
+        return native, cls(model, external_data)
 
     def read(self) -> Content:
-        return Content(self.model.read())
+        return Content(self.model.read(), {location: file.read() for location, file in self.external_data.items()})
 
 
 Source = Content | Files | Forgotten

@@ -4,6 +4,7 @@
 #include "runtime/compiled/reader.hpp"
 #include "runtime/loading.hpp"
 #include "runtime/model_state.hpp"
+#include "tenon/runtime/external_data.hpp"
 #include "tenon/runtime/model.hpp"
 
 namespace tenon {
@@ -24,7 +25,8 @@ class Loader {
     });
   }
 
-  Model from_content(std::span<const std::byte> content, const std::filesystem::path& path = {}) {
+  Model from_content(std::span<const std::byte> content, const std::filesystem::path& path,
+                     const ExternalData& given_data = {}) {
     return within(*budget_, [&] {
       const Constant given = Constant::borrow(content);
       if (compiled::is_compiled(content)) {
@@ -34,8 +36,12 @@ class Loader {
       budget_->add_stored_bytes(content.size());
       // The formats align their fields from the start of the file.
       const Constant file = reinterpret_cast<uintptr_t>(content.data()) % 8 == 0 ? given : given.owned();
-      formats::Surroundings surroundings(path, &options_.custom_operators);
-      return model_of(read_model(file.bytes(), surroundings, options_.signature));
+      for (const auto& [location, bytes] : given_data) budget_->add_stored_bytes(bytes.size());
+      formats::Surroundings surroundings(path, &options_.custom_operators,
+                                         given_data.empty() ? std::nullopt : std::optional(given_data));
+      Graph graph = read_model(file.bytes(), surroundings, options_.signature);
+      for (const auto& [location, bytes] : surroundings.named()) locations_.push_back(location);
+      return model_of(std::move(graph));
     });
   }
 
@@ -43,6 +49,9 @@ class Loader {
     for (const Value& value : graph.values) budget_->add_stored_bytes(value.constant.bytes().size());
     return within(*budget_, [&] { return model_of(std::move(graph)); });
   }
+
+  /// Of the external data that the model read.
+  const std::vector<std::string>& locations() const { return locations_; }
 
  private:
   Model from_compiled(compiled::Reader::Storage storage) {
@@ -59,24 +68,34 @@ class Loader {
   std::shared_ptr<MemoryBudget> budget_ = std::make_shared<MemoryBudget>(options_.memory_limit);
   std::shared_ptr<PackedStore> store_ = std::make_shared<PackedStore>();
   std::vector<NamedBackend> backends_;
+  std::vector<std::string> locations_;
 };
 
 }  // namespace
 
 Model load(const std::filesystem::path& file, const LoadOptions& options) {
+  std::vector<std::string> locations;
+  return load(file, options, locations);
+}
+
+Model load(const std::filesystem::path& file, const LoadOptions& options, std::vector<std::string>& locations) {
   return watched(options, [&] {
     if (file.empty()) fail(ErrorCode::invalid_argument, "the model's path is empty");
     Loader loader(options);
     try {
-      return loader.from_file(file);
+      Model model = loader.from_file(file);
+      locations = loader.locations();
+      return model;
     } catch (const Error& error) {
       fail_in(file.string(), error);
     }
   });
 }
 
-Model load(std::span<const std::byte> content, const LoadOptions& options) {
-  return watched(options, [&] { return Loader(options).from_content(content); });
+Model load(std::span<const std::byte> content, const LoadOptions& options) { return load(content, options, {}); }
+
+Model load(std::span<const std::byte> content, const LoadOptions& options, const ExternalData& external_data) {
+  return watched(options, [&] { return Loader(options).from_content(content, {}, external_data); });
 }
 
 Model load(Graph graph, const LoadOptions& options) {

@@ -3,8 +3,10 @@ import os
 import pickle
 import shutil
 import sys
+from types import SimpleNamespace
 
 import numpy as np
+import onnx
 import pytest
 import tiny_models
 from onnx import helper, numpy_helper
@@ -15,12 +17,18 @@ from tenon import _source
 X = np.float32([1, 2, 3])
 
 
-def save(folder, bias):
-    """y = x + bias + 100"""
-    folder.mkdir(exist_ok=True)
-    value = numpy_helper.from_array(np.full(3, bias + 100, np.float32))
-    nodes = [helper.make_node("Constant", [], ["bias"], value=value), helper.make_node("Add", ["x", "bias"], ["y"])]
-    (folder / "model.onnx").write_bytes(tiny_models.onnx_model(nodes, {"x": [3]}, {"y": [3]}))
+def save(folder, bias, size=3):
+    """y = x + bias + 100, with the two constants in external files."""
+    (folder / "data").mkdir(parents=True, exist_ok=True)
+    nodes = [helper.make_node("Sum", ["x", "bias", "more"], ["y"])]
+    model = onnx.load_from_string(tiny_models.onnx_model(nodes, {"x": [size]}, {"y": [size]}))
+    for name, value, location in (("bias", bias, "bias.bin"), ("more", 100, "data/../data/more.bin")):
+        tensor = numpy_helper.from_array(np.full(size, value, np.float32), name)
+        (folder / location).write_bytes(tensor.raw_data)
+        onnx.external_data_helper.set_external_data(tensor, location)
+        tensor.ClearField("raw_data")
+        model.graph.initializer.append(tensor)
+    (folder / "model.onnx").write_bytes(model.SerializeToString())
     return folder / "model.onnx"
 
 
@@ -43,7 +51,7 @@ def test_unpickles_to_the_same_model(fashion, form):
     np.testing.assert_array_equal(twin.run(picture), model.run(picture))
 
 
-def test_unpickles_in_a_process_that_lacks_the_file(tmp_path, python, monkeypatch):
+def test_carries_external_data_to_a_process_that_lacks_the_files(tmp_path, python, monkeypatch):
     monkeypatch.chdir(save(tmp_path / "model", 10).parent)
     model = tenon.load("model.onnx")
     monkeypatch.chdir(tmp_path)
@@ -95,7 +103,7 @@ def replace(path):
 
 
 @pytest.mark.parametrize("change", [overwrite, replace, os.unlink])
-@pytest.mark.parametrize("name", ["model.onnx"])
+@pytest.mark.parametrize("name", ["model.onnx", "bias.bin"])
 def test_never_becomes_another_model(tmp_path, name, change):
     path = save(tmp_path, 10)
     model, kept = tenon.load(path), tenon.load(path, keep_source=True)
@@ -111,11 +119,28 @@ def test_never_becomes_another_model(tmp_path, name, change):
 def test_notices_a_change_that_file_times_are_too_coarse_for(tmp_path, monkeypatch):
     path = save(tmp_path, 10)
     monkeypatch.setattr(_source, "_identity", lambda status: status.st_ino)
-    monkeypatch.setattr(_source.time, "time_ns", lambda: (tmp_path / "model.onnx").stat().st_ctime_ns)
+    written = (tmp_path / "bias.bin").stat().st_ctime_ns
+    monkeypatch.setattr(_source, "time", SimpleNamespace(time_ns=lambda: written))
     model = tenon.load(path)
     save(tmp_path, 20)
     with pytest.raises(tenon.Error, match="has changed"):
         pickle.dumps(model)
+
+
+def test_notices_external_data_that_were_replaced_during_the_load(tmp_path, monkeypatch):
+    path = save(tmp_path, 10)
+    times = iter([(tmp_path / "bias.bin").stat().st_ctime_ns - 1, *[2**63] * 3])
+    monkeypatch.setattr(_source, "time", SimpleNamespace(time_ns=lambda: next(times)))
+    model = tenon.load(path)
+    with pytest.raises(tenon.Error, match="has changed"):
+        pickle.dumps(model)
+
+
+def test_a_compiled_model_pickles(tmp_path):
+    tenon.compile(save(tmp_path / "source", 10), tmp_path / "model.tenon")
+    pickled = pickle.dumps(tenon.load(tmp_path / "model.tenon"))
+    shutil.rmtree(tmp_path)
+    np.testing.assert_array_equal(pickle.loads(pickled).run(X), X + 110)
 
 
 def test_holds_large_bytes_only_if_told_to():

@@ -19,7 +19,7 @@ bool lies_in(const fs::path& file, const fs::path& folder) {
 std::span<const std::byte> Surroundings::neighbour(std::string_view relative_path) {
   if (const auto known = named_.find(relative_path); known != named_.end()) return known->second;
   const std::string place = fmt::format("the external data in {:?}", relative_path);
-  if (is_held_) fail(ErrorCode::invalid_model, "{} is not in the compiled file", place);
+  if (is_held_) fail(ErrorCode::invalid_model, "{} is not in the compiled file, or among the data given", place);
   if (model_file_.empty()) {
     fail(ErrorCode::invalid_argument, "{} cannot be found for a model in memory; load the model by its path", place);
   }

@@ -6,7 +6,7 @@ namespace tenon::testing {
 namespace {
 
 using enum BinaryFunction;
-constexpr double infinity = std::numeric_limits<double>::infinity();
+constexpr double unbounded = std::numeric_limits<double>::infinity();
 
 /// The graph that `make` builds on one input.
 template <class Make>
@@ -20,7 +20,7 @@ TEST(RemoveIdentities, DropsNodesThatChangeNothing) {
     for (const Operator& op : std::vector<Operator>{
              op::Reshape{{3, 2}}, op::Reshape{{6}}, op::Reshape{{2, 3}}, op::Transpose{{0, 1}},
              op::Slice{{0, 0}, {1, 1}, {2, 3}}, op::Pad{{0, 0}, {0, 0}}, op::Broadcast{{2, 3}},
-             op::Cast{DataType::float32}, op::Concat{0}, op::Unary{UnaryFunction::clamp, -infinity, infinity}}) {
+             op::Cast{DataType::float32}, op::Concat{0}, op::Unary{UnaryFunction::clamp, -unbounded, unbounded}}) {
       x = net.add(op, {x});
     }
     return net.unary(UnaryFunction::neg, x);

@@ -18,7 +18,7 @@ using enum MemorySource;
 using Factories = std::vector<std::shared_ptr<TensorHandleFactory>>;
 using Kinds = std::vector<EdgeKind>;
 
-constexpr int64_t large = 1 << 17;  // too many for a node to count as cheap
+constexpr int64_t many = 1 << 17;  // too many for a node to count as cheap
 
 /// A backend that computes as `ref` does, in the given memory.
 struct Chip {
@@ -85,10 +85,10 @@ Kinds kinds_of(const Model& model) {
 
 size_t run_three_steps(const Model& model, const SessionOptions& options = {}) {
   Session session = model.session(options);
-  const Tensor x({large}, Floats(large, -9));
+  const Tensor x({many}, Floats(many, -9));
   session.bind_input(0, x);
   session.run();
-  EXPECT_EQ(contents(session.output(0)), Floats(large, -3));
+  EXPECT_EQ(contents(session.output(0)), Floats(many, -3));
   EXPECT_EQ(session.stats().bytes_copied, model.describe().bytes_copied);
   return session.stats().bytes_copied;
 }
@@ -101,9 +101,9 @@ void expect_edges(const Factories& factories, EdgeKind kind) {
     seen.push_back(FakeFactory::address(frame.outputs[0].native()));
   };
   const Model model =
-      load_on(three_steps({large}), {{"chip", {"sqrt"}, factories, note}, {"rest", {}, {host_factory()}, note}});
+      load_on(three_steps({many}), {{"chip", {"sqrt"}, factories, note}, {"rest", {}, {host_factory()}, note}});
   EXPECT_EQ(kinds_of(model), (Kinds{EdgeKind::direct, kind, kind, EdgeKind::direct}));
-  EXPECT_EQ(run_three_steps(model), kind == EdgeKind::copy ? 2 * large * 4 : 0);
+  EXPECT_EQ(run_three_steps(model), kind == EdgeKind::copy ? 2 * many * 4 : 0);
   EXPECT_EQ(seen[1] == seen[2], kind != EdgeKind::copy);
   EXPECT_EQ(seen[3] == seen[4], kind != EdgeKind::copy);
 }
@@ -118,13 +118,13 @@ TEST(Edge, IsAnImportWithASourceInCommon) {
 TEST(Edge, IsOtherwiseACopy) {
   const auto sealed = fake_factory("chip", {.imports = {device}, .exports = {device}, .mapping = false});
   expect_edges({sealed}, EdgeKind::copy);
-  const Model model = load_on(three_steps({large}), {{"chip", {"sqrt"}, {sealed}}, the_rest()});
+  const Model model = load_on(three_steps({many}), {{"chip", {"sqrt"}, {sealed}}, the_rest()});
   EXPECT_TRUE(fails_with("\"rest\" and \"chip\" have no memory in common",
                          [&] { run_three_steps(model, {.forbid_copies = true}); }));
   const PlanDescription plan = model.describe();
   ASSERT_EQ(plan.pools.size(), 2);
   EXPECT_EQ(plan.pools[1].memory, "chip");
-  EXPECT_EQ(plan.pools[1].arena_bytes, 2 * large * 4);
+  EXPECT_EQ(plan.pools[1].arena_bytes, 2 * many * 4);
 }
 
 TEST(Edge, TakesALessPreferredFactoryToSaveACopy) {
@@ -136,7 +136,7 @@ TEST(Edge, TakesALessPreferredFactoryToSaveACopy) {
 
 TEST(Edge, LetsTwoDevicesMeetInHostMemory) {
   const FactoryTraits traits = {.imports = {host, device}, .exports = {device}};
-  const Model model = load_on(three_steps({large}),
+  const Model model = load_on(three_steps({many}),
                               {{"a", {"sqrt"}, {fake_factory("a", traits)}}, {"b", {}, {fake_factory("b", traits)}}});
   EXPECT_EQ(kinds_of(model), Kinds(4, EdgeKind::import));
   EXPECT_EQ(run_three_steps(model, {.forbid_copies = true}), 0);
@@ -194,7 +194,7 @@ TEST(Placement, MovesOnlyCheapNodesWhoseTensorsWouldBeCopied) {
         .partitions.size();
   };
   EXPECT_EQ(partitions(4, {}), 1);
-  EXPECT_EQ(partitions(large, {}), 3);
+  EXPECT_EQ(partitions(many, {}), 3);
   EXPECT_EQ(partitions(4, {.imports = {host}}), 3);
   const Model whole = load_on(three_steps({4}), {{"chip", {}, {fake_factory("chip")}}, the_rest()});
   EXPECT_EQ(whole.describe().partitions[0].backend, "chip");
@@ -202,8 +202,8 @@ TEST(Placement, MovesOnlyCheapNodesWhoseTensorsWouldBeCopied) {
 
 TEST(Placement, LeavesNoViewAloneOnADevice) {
   Builder builder;
-  const ValueId x = builder.add(op::Softmax{}, {builder.input("x", float_info({large}))});
-  builder.output("y", builder.add(op::Softmax{}, {builder.add(op::Reshape{{2, large / 2}}, {x})}));
+  const ValueId x = builder.add(op::Softmax{}, {builder.input("x", float_info({many}))});
+  builder.output("y", builder.add(op::Softmax{}, {builder.add(op::Reshape{{2, many / 2}}, {x})}));
   const Model model =
       load_on(builder.finish(), {{"chip", {"Reshape"}, {fake_factory("chip", {.imports = {host}})}}, the_rest()});
   ASSERT_EQ(model.describe().partitions.size(), 1);
@@ -224,7 +224,7 @@ TEST(Run, ClosesItsBracketsAfterAnError) {
     EXPECT_EQ(factory->open_brackets, 2);
     if (interferes) arena.release();
   };
-  const Model model = load_on(three_steps({large}), {{"chip", {}, {factory}, on_run}});
+  const Model model = load_on(three_steps({many}), {{"chip", {}, {factory}, on_run}});
   EXPECT_TRUE(fails_with("must take turns", [&] { run_three_steps(model, {.arena = arena}); }));
   EXPECT_EQ(factory->open_brackets, 0);
   interferes = false;

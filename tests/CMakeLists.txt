@@ -35,6 +35,8 @@ if(TENON_OPENCL)
 endif()
 
 target_link_libraries(runtime_tests PRIVATE ${CMAKE_DL_LIBS})
+# It replaces `new` and `delete`, which must not be inlined.
+set_source_files_properties(runtime/spies.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 if(TENON_OPENCL)
   find_package(OpenCL REQUIRED)
   add_library(mock_opencl_driver MODULE opencl_import/mock_driver/mock_driver.cpp)

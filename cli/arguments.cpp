@@ -123,7 +123,7 @@ void add_sound_options(CLI::App& app, SoundOptions& sound) {
 
 CLI::App& add_job(CLI::App& app, const char* name, const char* help, Job& job, bool& json) {
   CLI::App& command = *app.add_subcommand(name, help);
-  command.add_option("MODEL", job.model, "A .tflite or .onnx file")->required();
+  command.add_option("MODEL", job.model, "A .tflite, .onnx or .tenon file")->required();
   command.add_option("INPUT", job.inputs, "PNG, JPEG, BMP, WAV, .npy, .npz, .pb or text, in order or as NAME=FILE");
   add_common_options(command, job.load, json);
   add_model_options(command, job.load);
@@ -256,6 +256,16 @@ CLI::App& add_compare(CLI::App& app, CompareCommand& compare, bool& json) {
   return command;
 }
 
+CLI::App& add_compile(CLI::App& app, CompileCommand& compile, bool& json) {
+  CLI::App& command = *app.add_subcommand("compile", "Write a file that loads at once, and that processes share");
+  command.add_option("MODEL", compile.job.model, "A .tflite, .onnx or .tenon file")->required();
+  command.add_option("--output", compile.output, "The file to write")->required()->option_text("FILE.tenon");
+  add_common_options(command, compile.job.load, json);
+  add_model_options(command, compile.job.load);
+  add_shape_option(command, compile.job.shapes);
+  return command;
+}
+
 CLI::App& add_plan(CLI::App& app, PlanCommand& plan, bool& json) {
   CLI::App& command = *app.add_subcommand("plan", "Pack buffers of known lifetimes into one arena");
   command.add_option("FILE", plan.file, "A CSV file with the columns lower, upper and size")->required();
@@ -307,6 +317,8 @@ std::variant<Invocation, ExitStatus> parse_arguments(int count, const char* cons
   const CLI::App& inspect_app = add_inspect(app, inspect, json);
   CompareCommand compare;
   const CLI::App& compare_app = add_compare(app, compare, json);
+  CompileCommand compile;
+  const CLI::App& compile_app = add_compile(app, compile, json);
   PlanCommand plan;
   const CLI::App& plan_app = add_plan(app, plan, json);
 
@@ -333,6 +345,7 @@ std::variant<Invocation, ExitStatus> parse_arguments(int count, const char* cons
     if (bench_app.parsed()) return Invocation{bench, json};
     if (inspect_app.parsed()) return Invocation{inspect, json};
     if (compare_app.parsed()) return Invocation{compare, json};
+    if (compile_app.parsed()) return Invocation{compile, json};
     if (plan_app.parsed()) return Invocation{plan, json};
     if (checked) return Invocation{check_command(*checked, backends.load, effort), json};
     if (backends_app.parsed()) return Invocation{backends, json};

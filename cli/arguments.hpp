@@ -61,6 +61,11 @@ struct CompareCommand {
   Tolerance tolerance;
 };
 
+struct CompileCommand {
+  Job job;  ///< without inputs
+  std::string output;
+};
+
 struct PlanCommand {
   std::string file;
   std::string output;
@@ -79,7 +84,8 @@ struct CheckCommand {
 };
 
 struct Invocation {
-  std::variant<RunCommand, BenchCommand, InspectCommand, CompareCommand, PlanCommand, BackendsCommand, CheckCommand>
+  std::variant<RunCommand, BenchCommand, InspectCommand, CompareCommand, CompileCommand, PlanCommand, BackendsCommand,
+               CheckCommand>
       command;
   bool json = false;
 };

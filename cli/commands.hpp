@@ -9,6 +9,7 @@
 #include "arguments.hpp"
 #include "commands/labels.hpp"
 #include "tenon/runtime/backends.hpp"
+#include "tenon/runtime/compile.hpp"
 #include "tensor_values.hpp"
 
 namespace tenon::cli {
@@ -85,6 +86,11 @@ struct CompareReport {
   bool agrees() const;
 };
 
+struct CompiledFileReport {
+  std::string file;
+  CompileReport content;
+};
+
 struct PlanReport {
   size_t buffers;
   size_t arena_bytes;
@@ -97,6 +103,7 @@ RunReport execute(const RunCommand& command);
 BenchReport execute(const BenchCommand& command);
 InspectReport execute(const InspectCommand& command);
 CompareReport execute(const CompareCommand& command);
+CompiledFileReport execute(const CompileCommand& command);
 PlanReport execute(const PlanCommand& command);
 std::vector<BackendStatus> execute(const BackendsCommand& command);
 conformance::Report execute(const CheckCommand& command);

@@ -11,6 +11,7 @@
 #include "inputs/inputs.hpp"
 #include "inputs/tensor_input.hpp"
 #include "messages.hpp"
+#include "tenon/runtime/compile.hpp"
 
 namespace tenon::cli {
 namespace {
@@ -72,7 +73,11 @@ class PackedFiles {
     std::vector<std::string> lines;
     if (name.empty()) return lines;
     try {
-      if (!entries_) entries_ = parse_zip(read_file(model_));
+      if (!entries_) {
+        const std::string file = read_file(model_);
+        const std::span model = source_model(std::as_bytes(std::span(file)));
+        entries_ = parse_zip({reinterpret_cast<const char*>(model.data()), model.size()});
+      }
       const auto entry = std::ranges::find(*entries_, name, &ZipEntry::name);
       if (entry == entries_->end()) fail("the file lacks them");
       std::istringstream text(entry->content);

@@ -243,6 +243,17 @@ void print_json(const CompareReport& report) {
   print(json);
 }
 
+void print_json(const CompiledFileReport& report) {
+  const CompileReport& content = report.content;
+  print({{"file", report.file},
+         {"file_bytes", content.file_bytes},
+         {"source_bytes", content.source_bytes},
+         {"packed_bytes", content.packed_bytes},
+         {"has_graph", content.has_graph},
+         {"instruction_set", content.instruction_set},
+         {"input_shapes", content.input_shapes ? Json(*content.input_shapes) : Json()}});
+}
+
 void print_json(const PlanReport& report) {
   print({{"buffers", report.buffers},
          {"arena_bytes", report.arena_bytes},

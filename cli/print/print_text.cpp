@@ -236,6 +236,18 @@ void print_text(const InspectReport& report) {
   fmt::print("\nfor these inputs, the {} stage(s) share an arena of {} bytes\n", stages.size(), run_arena_bytes);
 }
 
+void print_text(const CompiledFileReport& report) {
+  const auto& [file_bytes, source_bytes, packed_bytes, has_graph, instruction_set, input_shapes] = report.content;
+  fmt::print("file    {:12} bytes in {}\n", file_bytes, printable(report.file));
+  fmt::print("source  {:12} bytes\n", source_bytes);
+  fmt::print("packed  {:12} bytes{}{}\n", packed_bytes, instruction_set.empty() ? "" : " for ", instruction_set);
+  if (!input_shapes) return note("nothing is prepared, since the model's sizes are open; give them with --shape");
+  std::string shapes;
+  for (const Shape& shape : *input_shapes) shapes += " " + to_string(shape);
+  fmt::print("shapes {}\n", shapes);
+  if (!has_graph) note("this model has no single plan to store, so each load translates it again");
+}
+
 void print_text(const PlanReport& report) {
   fmt::print("buffers    {:12}\n", report.buffers);
   fmt::print("peak live  {:12} bytes\n", report.peak_live_bytes);

@@ -117,6 +117,12 @@ def test_labels_come_from_the_model(cli, save):
         assert "left out" in done.stderr
 
 
+def test_a_compiled_file_keeps_the_labels(cli, save):
+    model = annotated(tiny_models.quantized_identity([1, 3], np.uint8, 1, 0), 0, AXIS_LABELS, "ant\nbee\ncat")
+    cli("compile", save("model", model), "--output", "model.tenon")
+    assert cli("run", "model.tenon", save("x", b"2 7 0"), "--top", 1).stdout == "  7.0000  bee (class 1)\n"
+
+
 def test_a_trained_model_names_the_cat_by_itself(cli, test_data):
     done = cli("run", test_data / "models/mobilenet_v2_i8.tflite", test_data / "inputs/cat_chelsea.png")
     assert "cat" in done.stdout

@@ -103,14 +103,17 @@ Step step_for(const op::Broadcast& /*broadcast*/, const Signature& signature) {
 
 Step step_for(const op::Concat& concat, const Signature& signature) {
   const AxisSplit axis = split_at(signature.output.shape, concat.axis);
-  std::vector<size_t> row_bytes(signature.inputs.size());
-  std::ranges::transform(signature.inputs, row_bytes.begin(),
-                         [&](const TensorInfo& input) { return input.byte_count() / axis.outer; });
-  return [rows = axis.outer, row_bytes](Operands operands) {
-    std::byte* output = operands[row_bytes.size()];
+  // Empty inputs are left out, or a model could have any number of them visited in each row.
+  std::vector<std::pair<size_t, size_t>> parts;
+  for (size_t input = 0; input < signature.inputs.size(); ++input) {
+    const size_t row_bytes = signature.inputs[input].byte_count() / axis.outer;
+    if (row_bytes != 0) parts.emplace_back(input, row_bytes);
+  }
+  return [rows = axis.outer, parts, result = signature.inputs.size()](Operands operands) {
+    std::byte* output = operands[result];
     for (int64_t row = 0; row < rows; ++row) {
-      for (size_t input = 0; input < row_bytes.size(); ++input) {
-        output = std::copy_n(operands[input] + row * row_bytes[input], row_bytes[input], output);
+      for (const auto& [input, row_bytes] : parts) {
+        output = std::copy_n(operands[input] + row * row_bytes, row_bytes, output);
       }
     }
   };

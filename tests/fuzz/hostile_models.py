@@ -86,6 +86,12 @@ def transposed_convolution_with_a_long_empty_kernel():
     return single("ConvTranspose", floats(1, 0, 1), floats(0, 1, 2**30), pads=[2**29, 2**29 - 2**14])
 
 
+@case(RUNS)
+def concatenation_of_many_empty_columns():
+    node = make_node("Concat", ["x", *["empty"] * 5000], ["y"], axis=1)
+    return onnx_model([node], {"x": np.zeros([2**20, 1], np.uint8)}, {"empty": np.zeros([2**20, 0], np.uint8)})
+
+
 @case("memory_limit")
 def many_copies_of_one_list_of_scales():
     nodes = [make_node("DequantizeLinear", ["x", "scales"], [f"t{index}"], axis=0) for index in range(200)]

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/memory_budget.hpp"
+#include "core/watch.hpp"
 
 namespace tenon::ref {
 
@@ -12,7 +13,11 @@ namespace tenon::ref {
 /// warm run allocates nothing.
 template <class T>
 std::span<T> scratch(int64_t count) {
-  thread_local std::vector<T> memory;
+  // A callback at a step's checkpoint, such as a signal handler of Python's, may run another model.
+  thread_local std::vector<std::vector<T>> levels;
+  const size_t level = Watch::open_questions();
+  if (levels.size() <= level) levels.resize(level + 1);
+  std::vector<T>& memory = levels[level];
   if (std::ssize(memory) < count) {
     require_room(count, sizeof(T));
     memory.resize(count);

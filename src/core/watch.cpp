@@ -15,6 +15,15 @@ constexpr double seconds_between_questions = 0.05;
 constexpr int most_checks_between_looks = 31;
 
 thread_local Watch* current_watch = nullptr;
+thread_local size_t open_question_count = 0;
+
+bool answer_of(const std::function<bool()>& should_stop) {
+  struct Question {
+    Question() { ++open_question_count; }
+    ~Question() { --open_question_count; }
+  } const question;
+  return should_stop();
+}
 
 double seconds_on(clockid_t clock) {
   timespec time{};
@@ -51,6 +60,8 @@ Watch::~Watch() { current_watch = outer_; }
 
 Watch* Watch::current() { return current_watch; }
 
+size_t Watch::open_questions() { return open_question_count; }
+
 void Watch::look() {
   checks_to_skip_ = checks_between_looks_;
   if (cancelled_.load(std::memory_order_relaxed) && cancelled_.exchange(false)) throw Interruption(false);
@@ -64,7 +75,7 @@ void Watch::look() {
   checks_to_skip_ = checks_between_looks_;
   if (should_stop_ == nullptr || (next_question_ && now < *next_question_)) return;
   const bool is_due = std::exchange(next_question_, now + seconds_between_questions).has_value();
-  if (is_due && (*should_stop_)()) throw Interruption(false);
+  if (is_due && answer_of(*should_stop_)) throw Interruption(false);
 }
 
 bool Watch::is_due() const {

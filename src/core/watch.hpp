@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <chrono>
+#include <cstddef>
 #include <exception>
 #include <functional>
 #include <optional>
@@ -42,6 +43,8 @@ class Watch {
 
   /// This thread's innermost, or null.
   static Watch* current();
+  /// How many calls of a `should_stop` this thread is within. Each has suspended some work, and may start more.
+  static size_t open_questions();
 
   /// Throws an `Interruption` if the work must stop.
   void check() {

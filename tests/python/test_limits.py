@@ -192,6 +192,22 @@ def test_control_c_interrupts_a_run():
     assert session.run({"n": np.array(5)})["y"] == 5
 
 
+def test_a_signal_handler_may_run_another_model():
+    def fourier(length):
+        content = tiny_models.onnx_model([make_node("DFT", ["x"], ["y"])], {"x": [1, length, 1]}, {"y": None})
+        return tenon.load(content, ["ref"]), np.random.default_rng(0).normal(size=[1, length, 1]).astype(np.float32)
+
+    (slow, x), (quick, other) = fourier(10007), fourier(8192)  # A prime length makes the one step long.
+    earlier = signal.signal(signal.SIGVTALRM, lambda *_: quick.run(other))
+    signal.setitimer(signal.ITIMER_VIRTUAL, 0.02)
+    try:
+        y = slow.run(x)
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        signal.signal(signal.SIGVTALRM, earlier)
+    np.testing.assert_allclose(y[..., 0] + 1j * y[..., 1], np.fft.fft(x[..., 0].astype(np.float64)), atol=1e-3)
+
+
 def test_control_c_ends_the_command(tmp_path):
     (tmp_path / "counter.onnx").write_bytes(counter())
     np.save(tmp_path / "n.npy", FOR_EVER["n"])

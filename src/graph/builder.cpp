@@ -240,7 +240,9 @@ std::vector<ValueId> Builder::inline_graph(const Graph& graph, std::span<const V
 
 ValueId Builder::variable(std::string name, Tensor initial) {
   const ValueId value = add_value({initial.info()});
-  variables_.push_back({{{std::move(name), info(value)}, value}, value, Constant(std::move(initial))});
+  // Not in one nested initializer: GCC 12 destroys the port twice if making the constant throws.
+  Port input{{std::move(name), info(value)}, value};
+  variables_.push_back({std::move(input), value, Constant(std::move(initial))});
   return value;
 }
 

@@ -39,6 +39,14 @@ def with_free_batch(content):
     return tiny_models.tflite_file(model)
 
 
+def with_variable(content):
+    model = tiny_models.schema.ModelT.InitFromPackedBuf(content)
+    model.subgraphs[0].tensors[0].isVariable = True
+    model.subgraphs[0].tensors[0].name = "a name too long to lie within its string"
+    model.subgraphs[0].inputs = []
+    return tiny_models.tflite_file(model)
+
+
 MODELS = {
     "fixed.onnx": lambda: convolutions(16),
     "free.onnx": lambda: convolutions(None),
@@ -46,6 +54,7 @@ MODELS = {
     "data_dependent.onnx": tiny_models.nonzero,
     "fixed.tflite": lambda: tiny_models.quantized_identity([1, 3], np.int8, 0.5, 1),
     "free.tflite": lambda: with_free_batch(tiny_models.quantized_identity([1, 3], np.int8, 0.5, 1)),
+    "variable.tflite": lambda: with_variable(tiny_models.quantized_identity([1, 3], np.int8, 0.5, 1)),
 }
 
 

@@ -30,8 +30,9 @@ std::optional<int64_t> whole_number(std::string_view text) {
 }
 
 Settings read_settings(const BackendOptions& options) {
+  // The request's type is named, or GCC 12 destroys it twice when a later option is refused.
   Settings settings{
-      .request = {options.text("device").value_or(""), options.object("context"), options.object("queue")},
+      .request = DeviceRequest{options.text("device").value_or(""), options.object("context"), options.object("queue")},
       .fp16 = is_other(options, "precision", "fp32", "fp16"),
       .tune = is_other(options, "tune", "off", "on"),
       .extensions = !is_other(options, "extensions", "on", "off")};

@@ -34,10 +34,18 @@ std::optional<double> number_of(std::string_view word) {
 }
 
 /// ExecuteNetwork writes one line, with the output's name and a colon before the values.
-std::string_view without_tensor_name(std::string_view text) {
+std::string_view without_tensor_name(std::string_view text, bool is_count_known) {
   const size_t colon = text.find(": ");
   const bool is_one_line = text.find_first_of("\r\n") >= text.find_last_not_of("\r\n");
-  return colon != std::string_view::npos && colon == text.rfind(": ") && is_one_line ? text.substr(colon + 2) : text;
+  if (colon == std::string_view::npos || colon != text.rfind(": ") || !is_one_line) return text;
+  const size_t start = text.find_first_not_of(" \t");
+  const std::string_view first = text.substr(start, text.find_first_of(" \t,;:", start) - start);
+  if (!is_count_known && number_of(first)) {
+    fail(
+        "line 1: what comes before \": \" may be values or a tensor's name; remove the name or the space, or give "
+        "--shape");
+  }
+  return text.substr(colon + 2);
 }
 
 struct Word {
@@ -216,7 +224,7 @@ bool is_text(std::string_view content) {
 
 TextTensor parse_text_tensor(std::string_view text, DataType type, bool is_count_known) {
   if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
-  text = without_tensor_name(text);
+  text = without_tensor_name(text, is_count_known);
   TextReader reader(type, is_count_known);
   for (size_t number = 1; !text.empty(); ++number) {
     const size_t length = std::ranges::find_if(text, is_line_end) - text.begin();

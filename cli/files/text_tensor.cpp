@@ -67,6 +67,7 @@ class TextReader {
     if (words_.empty()) return;
     if (rows_ == 0 && is_heading()) {
       heading_line_ = number;
+      is_first_column_unnamed_ = words_.front().follows_empty_cell;
       return;
     }
     if (rows_ == 0 && heading_line_ == 0 && !is_count_known_ && counts_columns()) counting_line_ = number;
@@ -82,6 +83,10 @@ class TextReader {
     if (!comma_word_.empty() && (has_point_ || !is_comma_decimal_)) {
       fail("line {}: the comma in \"{}\" may separate thousands or decimals; write a decimal point, and no other sign",
            comma_line_, comma_word_);
+    }
+    if (is_first_column_unnamed_ && !is_count_known_) {
+      fail("line {}: the first column has no heading, so it may hold row numbers; remove it, or name it",
+           heading_line_);
     }
     if (counting_line_ != 0 && has_point_) {
       fail("line {}: this may be a heading that numbers the columns; remove it, or write 0.0 for its 0",
@@ -204,6 +209,7 @@ class TextReader {
   size_t counting_line_ = 0;
   int64_t rows_ = 0;
   size_t columns_ = 0;
+  bool is_first_column_unnamed_ = false;  // as pandas and R head their row numbers
   bool is_ragged_ = false;
   bool has_semicolons_ = false;
   char separator_ = '\0';

@@ -111,6 +111,8 @@ def test_reads_what_numpy_writes(outputs_of, tmp_path, array, form):
         ([None, 2], "f4", "N/A,2\n3,4", '"N/A" is not a number'),
         ([None, 2], "f4", "0,1\n0.5,4", "heading that numbers the columns"),
         ([2, 3], "f4", "n/a,2,3\n4,5,6", 'line 1: "n/a"'),
+        ([None, None], "f4", ",a,b\n0,1.5,2\n1,3,4", "may hold row numbers"),
+        ([None, None], "f4", '"","a","b"\n"1",1.5,2\n"2",3,4', "may hold row numbers"),
         ([None], "f4", "1.5: 2.5", "may be values or a tensor's name"),
         ([None], "f4", "1 2 3: 4 5", "may be values or a tensor's name"),
         ([2, None, None], "f4", "1 2 3 4", "give --shape"),

@@ -65,8 +65,9 @@ Tensor sound_input(const Sound& sound, const TensorSpec& spec, const SoundOption
          to_string(info));
   }
   if (info.rank() > 1) info.shape = with_batch_of_one(info.shape);
-  // In [?, 1], the free size is the time rather than a batch.
-  if (std::ranges::count(info.shape, 1) == info.rank()) info.shape = spec.info.shape;
+  // In [?, 1], and in [?, 2] for stereo, the free size is the time rather than a batch.
+  const auto is_one_frame = [&](int64_t channels) { return is_fixed(info.shape) && info.element_count() == channels; };
+  if (is_one_frame(1) || is_one_frame(sound.channels)) info.shape = spec.info.shape;
   const auto [time_axis, channels] = find_track(info.shape, sound, spec);
   require_rate(sound, spec, options.rate);
   const int64_t frames = std::ssize(sound.samples) / sound.channels;

@@ -72,6 +72,7 @@ def test_channels_are_laid_out_or_averaged(outputs_of, save):
     np.testing.assert_array_equal(
         outputs_of(tiny_models.identity([1, 2, None], np.int16), *arguments)["y"][0], stereo.T
     )
+    np.testing.assert_array_equal(outputs_of(tiny_models.identity([None, 2], np.int16), *arguments)["y"], stereo)
     np.testing.assert_array_equal(outputs_of(tiny_models.identity([5]), *arguments)["y"], stereo.mean(axis=1) / 32768)
 
 

@@ -8,6 +8,7 @@ import shutil
 import threading
 from pathlib import Path
 
+import numpy as np
 import pytest
 from compiled_files import result, save_layers
 
@@ -26,6 +27,16 @@ model.run(numpy.zeros((int(sys.argv[2]), *model.inputs[0].shape[1:]), "f"))
 added = private_bytes() - before
 mapping = open("/proc/self/smaps").read().partition(sys.argv[1])[2].partition("VmFlags")[0]
 print(json.dumps([added, 1024 * sum(map(int, re.findall(r"Shared_\\w+:\\s*(\\d+)", mapping)))]))
+"""
+
+COMMAND = Path(os.environ.get("TENON_COMMAND", Path(__file__).parents[2] / "build/dev/tenon")).resolve()
+
+# From a small parent, since a child's peak counts what its parent held.
+PEAK = """
+import resource, subprocess, sys
+
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(1024 * resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 """
 
 WRITE_WITHOUT_ROOM = """
@@ -71,6 +82,15 @@ def test_processes_share_the_weights(python, large, batch):
     private, shared = json.loads(python("-c", MEASURE, compiled, batch))
     assert shared >= report.packed_bytes > 16e6
     assert private < 7e6
+
+
+def test_looking_for_labels_leaves_the_weights_unread(python, large, tmp_path):
+    _, compiled, report = large
+    np.save(tmp_path / "x.npy", np.zeros((1, 512, 8, 8), "f"))
+    arguments = [compiled, tmp_path / "x.npy", "--threads", 1]
+    with_labels = int(python("-c", PEAK, COMMAND, "run", *arguments))
+    without = int(python("-c", PEAK, COMMAND, "bench", *arguments, "--runs", 1))
+    assert with_labels - without < report.file_bytes / 2
 
 
 def test_mapped_weights_do_not_count_against_the_limit(large):

@@ -2,6 +2,7 @@
 
 #include "core/fail.hpp"
 #include "core/mapped_file.hpp"
+#include "core/shared_file.hpp"
 #include "formats/compiled/container.hpp"
 #include "formats/tflite/import.hpp"
 #include "formats/tflite/metadata.hpp"
@@ -20,7 +21,12 @@ Annotations read_annotations(std::span<const std::byte> content) {
 
 Annotations read_annotations(const std::filesystem::path& model) {
   try {
-    return read_annotations(MappedFile(model).bytes());
+    OpenFile file(model);
+    if (file.size() <= MappedFile::largest_copied || !file.starts_with(compiled::magic))
+      return read_annotations(MappedFile(file).bytes());
+    // Unlike a `MappedFile`, this leaves the weights unread.
+    const SharedFile shared(std::move(file), std::make_shared<MemoryBudget>(std::nullopt));
+    return read_annotations(shared.bytes());
   } catch (const Error& error) {
     fail_in(model.string(), error);
   }

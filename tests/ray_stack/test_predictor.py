@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 import row_models
 import tiny_models
-from row_models import WEIGHTS, node, rows_of_noise
+from onnx import TensorProto
+from row_models import WEIGHTS, constant, node, rows_of_noise
 
 import tenon
 from tenon.ray import Predictor
@@ -27,6 +28,36 @@ def test_a_rows_result_does_not_depend_on_its_batch(kind, model_rows):
     model, x = tenon.load(row_models.mixing(kind, model_rows)), rows_of_noise(7)
     alone = [model.run(np.tile(row, (model_rows or 1, 1)))[0] for row in x]
     np.testing.assert_array_equal(Predictor(model)({"x": x})["y"], alone)
+
+
+def shares_of_the_brightest():
+    """Every long row of noise has a 255."""
+    nodes = [node("Cast", ["x"], ["real"], to=TensorProto.FLOAT), node("ReduceMax", ["real"], ["most"])]
+    nodes += [node("Div", ["real", "most"], ["share"]), node("Cast", ["share"], ["y"], to=TensorProto.UINT8)]
+    return tiny_models.onnx_model(nodes, {"x": [None, 4096]}, {"y": [None, 4096]}, np.uint8)
+
+
+def softmax_of_logarithms():
+    """Noise gives NaN throughout."""
+    nodes = [node("Log", ["x"], ["log"]), constant("w", np.full((4096, 2), 1e-4, np.float32))]
+    nodes += [node("MatMul", ["log", "w"], ["sum"]), node("Softmax", ["sum"], ["y"], axis=0)]
+    return tiny_models.onnx_model(nodes, {"x": [None, 4096]}, {"y": [None, 2]})
+
+
+@pytest.mark.parametrize("build", [shares_of_the_brightest, softmax_of_logarithms])
+def test_mixing_that_noise_does_not_show_is_found_in_the_first_rows(build):
+    model = tenon.load(build())
+    x = np.array([[30], [255]], model.inputs[0].dtype).repeat(4096, axis=1)
+    predictor = Predictor(model)
+    for rows in x[:1], x:
+        np.testing.assert_array_equal(predictor({"x": rows})["y"], 1)
+
+
+@pytest.mark.parametrize("model_rows", [None, 4])
+def test_a_model_that_keeps_rows_apart_passes_the_trial(model_rows):
+    predictor = Predictor(tenon.load(row_models.dense(model_rows)))
+    predictor({"x": rows_of_noise(3)})
+    assert predictor._independent_rows
 
 
 def test_rows_share_runs_of_the_size_given_once_they_are_vouched_for():

@@ -32,7 +32,7 @@ def _noise(spec: TensorSpec, shape: Sequence[int], scale: float, random: np.rand
     return random.integers(0, 2, shape).astype(spec.dtype)  # valid as indices and as masks
 
 
-def _is_close(one: NDArray[Any], other: NDArray[Any]) -> bool:
+def is_close(one: NDArray[Any], other: NDArray[Any]) -> bool:
     if one.shape != other.shape or one.dtype.kind != "f":
         return np.array_equal(one, other)
     # Another number of rows may take other kernels, which add in another order.
@@ -68,6 +68,6 @@ def find_mixing(
                 return f'the output "{name}" does not have a row for each row of the inputs'
             if not np.array_equal(quiet[name][place], loud[name][place], equal_nan=True):
                 return f'a row of the output "{name}" changes with the other rows of the inputs'
-            if not _is_close(result[0], quiet[name][place]):
+            if not is_close(result[0], quiet[name][place]):
                 return f'a row of the output "{name}" changes with its place or with the number of rows'
     return None

@@ -179,6 +179,13 @@ def test_other_faults_have_their_own_statuses():
     assert "no versions" in refusal(post(echo(), body(), path="/v2/models/m/versions/1/infer"), 404)
 
 
+def test_an_empty_tensor_cannot_ask_for_a_huge_answer():
+    nodes = [row_models.constant("axes", [1]), row_models.node("ReduceSum", ["x", "axes"], ["y"], keepdims=0)]
+    sums = tenon.load(tiny_models.onnx_model(nodes, {"x": [None, None]}, {"y": [None]}))
+    assert post(sums, body(shape=[1024, 0], data=[])).status_code == 200
+    assert "is empty, but" in refusal(post(sums, body(shape=[1025, 0], data=[])), 413)
+
+
 def test_requests_share_runs_up_to_the_limit():
     runner = Runner(tenon.load(row_models.mixing("count of rows")), 4, None)  # Its result tells how many shared.
     answers = runner.run_batch([{"x": np.full((rows, 3), 60, np.float32)} for rows in (1, 3, 2, 1, 0, 5)])

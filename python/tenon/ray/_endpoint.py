@@ -1,5 +1,6 @@
 """The Open Inference Protocol's paths, methods and statuses, for one model."""
 
+import math
 from collections.abc import Awaitable, Callable
 from typing import Any
 
@@ -62,6 +63,7 @@ class Endpoint:
             raise HTTPException(415, f"the body must not be compressed, but its Content-Encoding is {encoding!r}")
         body = await self._body_of(request)
         asked = _protocol.read_request(body, _length(request, _protocol.HEADER_LENGTH), self._inputs, self._outputs)
+        self._require_modest_shapes(asked.feeds)
         results = await self._infer(asked.feeds)
         if isinstance(results, Error):
             raise results
@@ -79,6 +81,13 @@ class Endpoint:
             self._require_room(size)
             chunks.append(chunk)
         return b"".join(chunks)
+
+    def _require_modest_shapes(self, feeds: Arrays) -> None:
+        """An empty tensor costs its sender nothing, yet its other dimensions may size the outputs."""
+        for name, array in feeds.items():
+            if array.size == 0 and math.prod(filter(None, array.shape)) * array.itemsize > self._max_request_bytes:
+                limit = f"this server's {self._max_request_bytes} bytes"
+                raise HTTPException(413, f'input "{name}" is empty, but its other dimensions come to more than {limit}')
 
     def _require_room(self, size: int) -> None:
         if size > self._max_request_bytes:

@@ -186,6 +186,21 @@ def test_an_empty_tensor_cannot_ask_for_a_huge_answer():
     assert "is empty, but" in refusal(post(sums, body(shape=[1025, 0], data=[])), 413)
 
 
+@pytest.mark.parametrize("step", ["_runner.run_afresh", "_protocol.write_response"])
+def test_a_lack_of_memory_is_a_refusal(step, monkeypatch):
+    monkeypatch.setattr(f"tenon.ray.{step}", lambda *_: np.empty(2**60, np.uint8))
+    assert "no memory" in refusal(post(echo(), body()), 413)
+
+
+def test_a_lack_of_memory_does_not_fail_the_batch(monkeypatch):
+    def run(session, feeds, timeout):
+        return np.empty(2**60, np.uint8) if len(feeds["x"]) > 1 else session.run(feeds)
+
+    monkeypatch.setattr("tenon.ray._runner.run_afresh", run)
+    small, large = Runner(echo(), 16, None).run_batch([{"x": np.ones((rows, 2), np.float32)} for rows in (1, 2)])
+    assert (small["y"].tolist(), large.code) == ([[1, 1]], "out_of_memory")
+
+
 def test_requests_share_runs_up_to_the_limit():
     runner = Runner(tenon.load(row_models.mixing("count of rows")), 4, None)  # Its result tells how many shared.
     answers = runner.run_batch([{"x": np.full((rows, 3), 60, np.float32)} for rows in (1, 3, 2, 1, 0, 5)])

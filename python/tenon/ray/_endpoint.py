@@ -48,6 +48,8 @@ class Endpoint:
             return JSONResponse({"error": error.detail[:LONGEST_MESSAGE]}, error.status_code, error.headers)
         except Error as error:
             return JSONResponse({"error": str(error)[:LONGEST_MESSAGE]}, STATUSES.get(error.code, 500))
+        except MemoryError:
+            return JSONResponse({"error": "there is no memory for this request or its answer"}, 413)
 
     async def _route(self, request: Request) -> Response:
         path = request.scope["path"].removeprefix(request.scope.get("root_path", "")).removesuffix("/")

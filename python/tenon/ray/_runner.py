@@ -44,6 +44,10 @@ class Runner:
             return run_afresh(self._session, feeds, self._timeout)
         except Error as error:
             return error
+        except MemoryError:  # NumPy allocates the results.
+            refusal = Error("there is no memory for the results")
+            refusal.code = "out_of_memory"
+            return refusal
 
     def run_batch(self, requests: Sequence[Arrays]) -> list[Arrays | Error]:
         """For models with independent rows: requests whose rows have the same shapes share a run."""

@@ -24,6 +24,8 @@ void tell(std::string_view message) {
   std::string text = "tenon: ";
   while (!message.empty()) {
     const std::string_view line = message.substr(0, message.find('\n'));
+    // A line break in a name must not start what looks like another message.
+    if (text.ends_with('\n') && !line.starts_with(' ')) text += "  ";
     text += printable(line) + '\n';
     message.remove_prefix(std::min(line.size() + 1, message.size()));
   }

@@ -1,5 +1,6 @@
 #include "files/write_file.hpp"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -28,6 +29,8 @@ void write_whole(const std::string& path, std::string_view content) {
   const fs::path draft = target.parent_path() / fmt::format(".tenon-{:08x}", std::random_device()());
   std::FILE* file = std::fopen(draft.c_str(), "wbx");
   if (!file) fail("cannot write the file: {}", std::strerror(errno));
+  // What was private stays so.
+  if (struct stat old; stat(target.c_str(), &old) == 0) fchmod(fileno(file), old.st_mode & ACCESSPERMS);
   const bool is_written = std::fwrite(content.data(), 1, content.size(), file) == content.size() &&
                           std::fflush(file) == 0 && fsync(fileno(file)) == 0;
   if (std::fclose(file) == 0 && is_written && std::rename(draft.c_str(), target.c_str()) == 0) return;

@@ -146,7 +146,11 @@ OutputArray new_array(const TensorInfo& info) {
   constexpr size_t alignment = 64;
   const size_t byte_count = info.byte_count();
   const auto room = static_cast<npy_intp>(byte_count + alignment);
-  nb::object base = checked(PyArray_SimpleNew(1, &room, NPY_UINT8));
+  nb::object base = nb::steal(PyArray_SimpleNew(1, &room, NPY_UINT8));
+  if (!base.is_valid()) {
+    PyErr_Clear();
+    throw Error(ErrorCode::out_of_memory, "cannot allocate an array of " + std::to_string(byte_count) + " bytes");
+  }
   const std::span<std::byte> all = bytes_of(as_array(base));
   const std::span<std::byte> bytes = all.subspan(-reinterpret_cast<uintptr_t>(all.data()) % alignment, byte_count);
   nb::object array =

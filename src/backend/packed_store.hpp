@@ -15,7 +15,7 @@ namespace tenon {
 /// Where `cpu` gets its packed weights: from a compiled file if that has them, and otherwise by packing.
 ///
 /// They go by the checksum of the constant, so it does not matter by what way a graph came to have it.
-class PackedStore {
+class [[gnu::visibility("hidden")]] PackedStore {
  public:
   /// The constant's checksum, and the format.
   using Key = std::pair<uint64_t, std::string>;

@@ -1,6 +1,7 @@
 #include "core/write_atomically.hpp"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -48,6 +49,8 @@ class DraftFile {
   }
 
   void publish(const std::filesystem::path& target) {
+    // What was private stays so.
+    if (struct stat old; stat(target.c_str(), &old) == 0) fchmod(descriptor_, old.st_mode & ACCESSPERMS);
     if (fsync(descriptor_) != 0) fail_with_errno();
     const std::string link = fmt::format("/proc/self/fd/{}", descriptor_);
     if (!has_name_ && linkat(AT_FDCWD, link.c_str(), AT_FDCWD, name_.c_str(), AT_SYMLINK_FOLLOW) != 0)

@@ -165,7 +165,7 @@ ValueId Builder::add_node(Operator op, std::vector<ValueId> inputs, const std::o
     if (is_constant(output)) return output;
   }
   producers_[output] = static_cast<int>(graph_.nodes.size());
-  graph_.nodes.push_back(std::move(node));
+  keep(std::move(node));
   return output;
 }
 
@@ -192,7 +192,7 @@ std::vector<ValueId> Builder::append(Operator op, std::vector<ValueId> inputs, s
     outputs.push_back(add_value({std::move(result)}));
     producers_.back() = static_cast<int>(graph_.nodes.size());
   }
-  graph_.nodes.push_back({std::move(op), std::move(inputs), outputs, node_name_});
+  keep({std::move(op), std::move(inputs), outputs, node_name_});
   return outputs;
 }
 
@@ -305,15 +305,24 @@ Graph Builder::finish() {
   return std::exchange(graph_, {});
 }
 
+void Builder::count_bytes(size_t bytes) {
+  constexpr size_t between_checks = size_t{1} << 20;
+  const size_t before = bytes_;
+  bytes_ += bytes;
+  if (bytes_ / between_checks != before / between_checks) require_room(bytes_, 1);
+}
+
+void Builder::keep(Node node) {
+  count_bytes(sizeof(Node) + (node.inputs.size() + node.outputs.size()) * sizeof(ValueId) + node.name.size());
+  graph_.nodes.push_back(std::move(node));
+}
+
 ValueId Builder::add_value(Value value) {
   checkpoint();
   if (graph_.values.size() == most_values) {
     fail(ErrorCode::out_of_memory, "the graph passes the limit of {} nodes and tensors", most_values);
   }
-  constexpr size_t values_between_checks = 4096;
-  if ((graph_.values.size() + 1) % values_between_checks == 0) {
-    require_room(graph_.nodes.size() * sizeof(Node) + graph_.values.size() * sizeof(Value), 1);
-  }
+  count_bytes(sizeof(Value) + value.info.shape.size() * sizeof(int64_t));
   validate(value.info);
   graph_.values.push_back(std::move(value));
   producers_.push_back(-1);

@@ -116,6 +116,13 @@ def functions_that_expand_to_a_large_graph():
 
 
 @case("memory_limit")
+def functions_that_expand_to_many_operands():
+    nodes = [make_node("Concat", ["x"] * 10_000, ["wide"], axis=0), make_node("ReduceMax", ["wide"], ["y"])]
+    functions = doubling_functions(nodes, 9)
+    return onnx_model([make_node("f9", ["x"], ["y"], domain="own")], {"x": floats(1)}, functions=list(functions))
+
+
+@case("memory_limit")
 def functions_that_expand_to_many_branches():
     steps = [make_node("Neg", [f"t{index}" if index else "x"], [f"t{index + 1}"]) for index in range(100)]
     branch = helper.make_graph(steps, "branch", [], [helper.make_empty_tensor_value_info("t100")])

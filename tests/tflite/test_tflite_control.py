@@ -259,7 +259,7 @@ def test_a_compiled_file_keeps_every_signature(tmp_path):
 
 def test_the_command_takes_a_signature(cli, tmp_path):
     (tmp_path / "model").write_bytes(two_signatures())
-    assert "minus: float32" in cli("inspect", "model", "--signature", "negate").stdout
+    assert "minus or t1: float32" in cli("inspect", "model", "--signature", "negate").stdout
 
 
 def test_a_signatures_names_serve_as_aliases():

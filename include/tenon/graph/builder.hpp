@@ -92,13 +92,16 @@ class Builder {
   };
 
   std::vector<ValueId> append(Operator op, std::vector<ValueId> inputs, std::vector<TensorInfo> results);
+  void keep(Node node);
   ValueId add_value(Value value);
+  void count_bytes(size_t bytes);
   ValueId add_node(Operator op, std::vector<ValueId> inputs, const std::optional<ElementType>& result);
   ValueId add_quantized(Operator op, std::vector<ValueId> inputs, const std::optional<ElementType>& result);
   std::vector<const TensorInfo*> infos(std::span<const ValueId> values) const;
 
   Graph graph_;
   std::vector<int> producers_;  // each value's node, or -1
+  size_t bytes_ = 0;            // that the nodes and values take, roughly
   std::string node_name_;
   std::vector<Variable> variables_;
   Folder folder_;

@@ -278,8 +278,8 @@ std::vector<Binding> Scope::translate(const NodeMessage& node) {
       }
     }
     return results;
-  } catch (const Error&) {
-    if (!is_unknowable() || call.was_refused()) throw;
+  } catch (const Error& error) {
+    if (error.code() == ErrorCode::out_of_memory || !is_unknowable() || call.was_refused()) throw;
     return {};
   }
 }

@@ -86,6 +86,7 @@ Operands add_inputs(Scope& scope, std::vector<TensorSpec> specs, std::vector<std
       inputs.push_back(accepts_port(scope, index, spec, "input") ? Operand{{scope.builder().input(spec)}}
                                                                  : scope.stand_in(index));
     } catch (const Error& error) {
+      if (error.code() == ErrorCode::out_of_memory) throw;
       fail(invalid, "input \"{}\": {}", spec.name, error.what());
     }
   }

@@ -5,6 +5,9 @@ include(GoogleTest)
 add_compile_options(-O1)
 include_directories(${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/backends ${CMAKE_CURRENT_SOURCE_DIR})
 
+# The merged sources lie in the build folder, so clang-tidy looks there.
+configure_file(.clang-tidy .clang-tidy COPYONLY)
+
 add_subdirectory(c_api)
 
 # One program for each folder of C++ tests.

@@ -15,7 +15,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view extension = ".tenon-opencl";
+constexpr std::string_view file_suffix = ".tenon-opencl";
 
 std::string digest(std::string_view bytes) { return fmt::format("{:016x}", std::hash<std::string_view>()(bytes)); }
 
@@ -35,7 +35,7 @@ fs::path DiskCache::users_folder() {
   return home.empty() ? home : home / ".cache" / "tenon";
 }
 
-fs::path DiskCache::file_of(std::string_view key) const { return folder_ / digest(key).append(extension); }
+fs::path DiskCache::file_of(std::string_view key) const { return folder_ / digest(key).append(file_suffix); }
 
 std::optional<std::string> DiskCache::read(std::string_view key) const {
   if (!is_on()) return std::nullopt;
@@ -56,8 +56,8 @@ void DiskCache::write(std::string_view key, std::string_view value) const {
   std::error_code error;
   if (fs::create_directories(folder_, error)) fs::permissions(folder_, fs::perms::owner_all, error);
   // Renaming is atomic, so readers and other writers see a whole entry or none.
-  std::string draft = folder_ / ("draft-XXXXXX" + std::string(extension));
-  const int descriptor = mkstemps(draft.data(), extension.size());
+  std::string draft = folder_ / ("draft-XXXXXX" + std::string(file_suffix));
+  const int descriptor = mkstemps(draft.data(), file_suffix.size());
   if (descriptor < 0) return;
   close(descriptor);
   const bool written =
@@ -73,7 +73,7 @@ void DiskCache::evict() const {
   for (fs::directory_iterator file(folder_, error), end; !error && file != end; file.increment(error)) {
     std::error_code gone;
     const uintmax_t size = file->file_size(gone);
-    if (!gone && file->path().extension() == extension)
+    if (!gone && file->path().extension() == file_suffix)
       entries.emplace_back(file->last_write_time(gone), size, file->path());
   }
   std::ranges::sort(entries, std::greater<>());

@@ -214,7 +214,7 @@ TEST(Session, IsCancelledWithinALongStepOnOtherThreads) {
 /// A session of `counter` that adds 1 in each run.
 class Asynchronous : public ::testing::Test {
  protected:
-  void SetUp() override { session->bind_input(0, one_); }
+  void SetUp() override { session->bind_input(0, first_count); }
 
   // NOLINTBEGIN(*-non-private-member-variables-in-classes)
   std::latch finished{1};
@@ -222,7 +222,7 @@ class Asynchronous : public ::testing::Test {
   // NOLINTEND(*-non-private-member-variables-in-classes)
 
  private:
-  static inline const Tensor one_{{}, std::vector<int64_t>{1}};
+  static inline const Tensor first_count{{}, std::vector<int64_t>{1}};
 };
 
 TEST_F(Asynchronous, RunsFreeTheSessionBeforeTheirFuturesAreReady) {
@@ -335,6 +335,7 @@ conformance::Case one_node(const Operator& op, const std::vector<Shape>& shapes,
   Builder builder;
   std::vector<Tensor> inputs;
   std::vector<ValueId> operands;
+  operands.reserve(shapes.size());
   for (const Shape& shape : shapes) {
     operands.push_back(operands.size() == constant
                            ? builder.constant(ramp(shape))

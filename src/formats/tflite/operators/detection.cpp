@@ -15,12 +15,12 @@ namespace {
 using Binary = BinaryFunction;
 using formats::SliceRange;
 
-constexpr float infinity = std::numeric_limits<float>::infinity();
+constexpr float unbounded = std::numeric_limits<float>::infinity();
 
 /// Being above this is reaching `threshold`, even where denormal numbers count as zero.
 float just_below(double threshold) {
   const auto limit = static_cast<float>(threshold);
-  return limit == 0 ? -std::numeric_limits<float>::min() : std::nextafter(limit, -infinity);
+  return limit == 0 ? -std::numeric_limits<float>::min() : std::nextafter(limit, -unbounded);
 }
 
 ValueId is_found(Builder& builder, ValueId indices) { return combine_with(builder, Binary::greater_equal, indices, 0); }
@@ -114,7 +114,7 @@ Detections detect_regular(Builder& builder, const NamedOptions& options, ValueId
   const int64_t limit = std::min(options.count("detections_per_class", 100), options.count("max_detections"));
   if (limit == 0) fail(invalid, "a class must be allowed a detection");
   const Values kept = suppress_classes(builder, options, boxes, builder.add(op::Transpose{{1, 0}}, {scores}), limit);
-  const ValueId ranks = builder.add(op::Select{}, {is_found(builder, kept[0]), kept[1], builder.scalar(-infinity)});
+  const ValueId ranks = builder.add(op::Select{}, {is_found(builder, kept[0]), kept[1], builder.scalar(-unbounded)});
   const op::TopK top{std::min(options.count("max_detections"), builder.info(ranks).shape[0])};
   const Values best = builder.add_many(top, {ranks});
   const ValueId classes = combine_with(builder, Binary::div, best[1], static_cast<double>(limit));

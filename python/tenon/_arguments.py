@@ -25,7 +25,7 @@ def text(value: object, rule: str) -> str:
 
 
 def count(value: object, limit: int, rule: str) -> int:
-    return int(value) if isinstance(value, int | np.integer) and 0 <= int(value) < limit else refuse(value, rule)
+    return int(value) if isinstance(value, (int, np.integer)) and 0 <= int(value) < limit else refuse(value, rule)
 
 
 def positive(value: object, rule: str) -> int:
@@ -37,7 +37,7 @@ def counts(value: object, rule: str) -> list[int]:
 
 
 def path(value: object, rule: str) -> str:
-    is_path = isinstance(value, str | os.PathLike) and "\0" not in (name := os.fsdecode(value))
+    is_path = isinstance(value, (str, os.PathLike)) and "\0" not in (name := os.fsdecode(value))
     return name if is_path else refuse(value, rule)
 
 
@@ -79,16 +79,21 @@ def load_settings(
     timeout: object,
     backend_options: object,
 ) -> dict[str, Any]:
-    """Options of loading as plain values, which pickle and share nothing with the caller's."""
-    if not isinstance(signature, str | None) or not (signature or "").isprintable():
-        refuse(signature, "signature must be a name")
-    settings: dict[str, Any] = {
-        "signature": signature or "",
-        "backends": backends(backend_names),
-        "threads": count(threads, 2**31, "threads must be a count, or 0 for every core"),
-        "backend_paths": backend_paths(folders),
-        "options": options(backend_options),
-    }
+    """Options of loading as plain values, which pickle and share nothing with the caller's.
+
+    Defaults are left out unchecked, since a small model loads in little more time than the checks take.
+    """
+    settings: dict[str, Any] = {"threads": count(threads, 2**31, "threads must be a count, or 0 for every core")}
+    if signature is not None:
+        if not isinstance(signature, str) or not signature.isprintable():
+            refuse(signature, "signature must be a name")
+        settings["signature"] = signature
+    if type(backend_names) not in (list, tuple) or backend_names not in (["cpu"], ("cpu",)):
+        settings["backends"] = backends(backend_names)
+    if type(folders) is not tuple or folders:
+        settings["backend_paths"] = backend_paths(folders)
+    if backend_options is not None:
+        settings["options"] = options(backend_options)
     if memory_limit is not None:
         settings["memory_limit"] = count(memory_limit, 2**64, "memory_limit must be a count of bytes")
     if timeout is not None:

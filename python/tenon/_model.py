@@ -144,7 +144,7 @@ class Model:
 
         With `forbid_copies`, a run that would copy a tensor fails instead. Sessions that take turns may share an arena.
         """
-        if not isinstance(arena, _native.Arena | None):
+        if arena is not None and not isinstance(arena, _native.Arena):
             raise _native.Error(f"arena must be a tenon.Arena, not {arena!r}")
         return self._loaded.session(bool(forbid_copies), arena or _native.Arena())
 
@@ -223,7 +223,8 @@ def load(
     whatever becomes of its files.
     """
     settings = _arguments.load_settings(backends, threads, signature, backend_paths, memory_limit, timeout, options)
-    settings["input_strides"] = _arguments.input_strides(input_strides)
+    if input_strides is not None:
+        settings["input_strides"] = _arguments.input_strides(input_strides)
     if arena_limit is not None:
         settings["arena_limit"] = _arguments.count(arena_limit, 2**64, "arena_limit must be a count of bytes")
     if on_tensor is not None and not callable(on_tensor):
@@ -232,7 +233,7 @@ def load(
         _arguments.refuse(observe, 'observe must be "steps" or "nodes"')
     if on_tensor is not None:
         settings["observer"] = (on_tensor, observe == "nodes")
-    if isinstance(path, bytes | bytearray | memoryview):
+    if isinstance(path, (bytes, bytearray, memoryview)):
         content = Content(bytes(path))
         is_kept = keep_source or len(content.model) <= ALWAYS_KEPT_BYTES
         return Model(content if is_kept else Forgotten(), settings, content.load(load_options(settings)))

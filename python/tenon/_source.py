@@ -48,7 +48,7 @@ class _File:
         self._checksum: int | None = None
         self._status: os.stat_result | None = None
         try:
-            self.path = path if os.path.isabs(path) else os.path.join(os.getcwd(), path)
+            self.path = path if path.startswith("/") else os.path.join(os.getcwd(), path)
             self._status = os.stat(path)
         except OSError:
             pass  # The load says why.
@@ -103,10 +103,11 @@ class Files:
         start_ns = time.time_ns()
         model = _File(path)
         native, locations = _native.load_file(path, options)
-        folder = os.path.dirname(model.path)
-        external_data = {location: _File(os.path.join(folder, os.fsdecode(location))) for location in locations}
-        for file in (model, *external_data.values()):
-            file.settle(start_ns)
+        model.settle(start_ns)
+        external_data = {}
+        for location in locations:
+            external_data[location] = _File(os.path.join(os.path.dirname(model.path), os.fsdecode(location)))
+            external_data[location].settle(start_ns)
         return native, cls(model, external_data)
 
     def read(self) -> Content:

@@ -54,8 +54,6 @@ DeferredSignals::~DeferredSignals() {
   if (const int signal = pending_signal.exchange(0)) std::raise(signal);
 }
 
-bool DeferredSignals::is_pending() { return pending_signal != 0; }
-
 void write_file(const std::string& path, std::string_view content) {
   about(path, [&] { write_whole(path, content); });
 }

@@ -13,9 +13,10 @@ from tenon.ray import Predictor
 
 @pytest.mark.parametrize("count", [0, 1, 4, 5, 37])
 @pytest.mark.parametrize("model_rows", [None, 1, 4])
-def test_takes_any_batch_whatever_the_models_is(model_rows, count):
+@pytest.mark.parametrize("is_shared", [False, True])
+def test_takes_any_batch_whatever_the_models_is(model_rows, count, is_shared):
     x, ids = rows_of_noise(count), np.arange(count)
-    result = Predictor(tenon.load(row_models.dense(model_rows)))({"id": ids, "x": x})
+    result = Predictor(tenon.load(row_models.dense(model_rows)), independent_rows=is_shared)({"id": ids, "x": x})
     assert list(result) == ["id", "y", "minus"]
     assert result["id"] is ids
     np.testing.assert_allclose(result["y"], x @ WEIGHTS, atol=1e-5, strict=True)
@@ -45,19 +46,12 @@ def softmax_of_logarithms():
 
 
 @pytest.mark.parametrize("build", [shares_of_the_brightest, softmax_of_logarithms])
-def test_mixing_that_noise_does_not_show_is_found_in_the_first_rows(build):
+def test_mixing_that_noise_does_not_show_changes_no_result(build):
     model = tenon.load(build())
     x = np.array([[30], [255]], model.inputs[0].dtype).repeat(4096, axis=1)
     predictor = Predictor(model)
     for rows in x[:1], x:
         np.testing.assert_array_equal(predictor({"x": rows})["y"], 1)
-
-
-@pytest.mark.parametrize("model_rows", [None, 4])
-def test_a_model_that_keeps_rows_apart_passes_the_trial(model_rows):
-    predictor = Predictor(tenon.load(row_models.dense(model_rows)))
-    predictor({"x": rows_of_noise(3)})
-    assert predictor._independent_rows
 
 
 def test_rows_share_runs_of_the_size_given_once_they_are_vouched_for():

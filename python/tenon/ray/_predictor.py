@@ -10,7 +10,7 @@ from tenon import _arguments
 from tenon._arguments import Path
 from tenon._model import Model, TensorSpec
 from tenon._native import Error
-from tenon.ray._rows import Arrays, find_mixing, first_size, is_close, run_afresh
+from tenon.ray._rows import Arrays, first_size, run_afresh
 from tenon.ray._worker import load_here
 
 
@@ -19,9 +19,10 @@ class Predictor:
 
     Each input is read from the column of its name, or from the one that `input_columns` gives for that name.
     Each output becomes a column, named likewise. The inputs' columns are dropped unless `keep_inputs` is set, and all
-    others pass through. A model whose first dimension is free takes up to `rows_per_run` rows at a time.
+    others pass through.
 
-    Rows share a run only if `independent_rows` is true. By default, a trial on noise and on the first rows decides.
+    Each row has a run of its own, unless `independent_rows` vouches that the model keeps rows apart. Then a model
+    whose first dimension is free takes up to `rows_per_run` rows at a time.
     """
 
     def __init__(
@@ -32,7 +33,7 @@ class Predictor:
         output_columns: Mapping[str, str] | None = None,
         keep_inputs: bool = False,
         rows_per_run: int = 16,
-        independent_rows: bool | None = None,
+        independent_rows: bool = False,
     ) -> None:
         self.model = load_here(model)
         self._session = self.model.session()
@@ -80,22 +81,7 @@ class Predictor:
         for spec, column in zip(self._inputs, columns, strict=True):
             if column.dtype == object or _is_whole(spec, column.ndim - 1):
                 return False
-        if self._independent_rows is None and len(columns[0]) > 1:  # One row has no others to be tried among.
-            self._independent_rows = self._passes_trial(feeds)
-        return bool(self._independent_rows)
-
-    def _passes_trial(self, feeds: Arrays) -> bool:
-        """Noise misses some mixing: it may turn into NaN, and all its rows of integers span the same range."""
-        fixed_rows = first_size(self._inputs[0])
-        first_rows = {name: column[: fixed_rows or self._rows_per_run] for name, column in feeds.items()}
-        count = len(first_rows[self._inputs[0].name])
-        try:
-            if find_mixing(self._session, self._inputs, [column.shape[1:] for column in feeds.values()], fixed_rows):
-                return False
-            together, apart = self._run_together(first_rows, count), self._run_apart(first_rows, count)
-        except Error:
-            return False  # The model takes no noise. If the rows are at fault, their own runs say so.
-        return all(is_close(result, apart[name]) for name, result in together.items())
+        return self._independent_rows
 
     def _run_together(self, feeds: Arrays, count: int) -> Arrays:
         fixed_rows = first_size(self._inputs[0])

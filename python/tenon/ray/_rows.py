@@ -32,7 +32,7 @@ def _noise(spec: TensorSpec, shape: Sequence[int], scale: float, random: np.rand
     return random.integers(0, 2, shape).astype(spec.dtype)  # valid as indices and as masks
 
 
-def is_close(one: NDArray[Any], other: NDArray[Any]) -> bool:
+def _is_close(one: NDArray[Any], other: NDArray[Any]) -> bool:
     if one.shape != other.shape or one.dtype.kind != "f":
         return np.array_equal(one, other)
     # Another number of rows may take other kernels, which add in another order.
@@ -41,22 +41,20 @@ def is_close(one: NDArray[Any], other: NDArray[Any]) -> bool:
     return np.allclose(one, other, rtol=0, atol=share * largest, equal_nan=True)
 
 
-def find_mixing(
-    session: Session, inputs: Sequence[TensorSpec], row_shapes: Sequence[Sequence[int]], fixed_rows: int | None = None
-) -> str | None:
+def find_mixing(session: Session, inputs: Sequence[TensorSpec], row_shapes: Sequence[Sequence[int]]) -> str | None:
     """Says how one row's result was seen to depend on the rest of its run. None is evidence, and no proof.
 
     A row of noise is run among two sets of others, in the first place and in the last, and then without any.
     """
     random = np.random.default_rng(0)
-    count = fixed_rows or 4
+    count = 4
 
     def noise(rows: int, scale: float) -> Arrays:
         pairs = zip(inputs, row_shapes, strict=True)
         return {spec.name: _noise(spec, (rows, *shape), scale, random) for spec, shape in pairs}
 
     row = noise(1, 1)
-    alone = run_afresh(session, {name: array.repeat(fixed_rows or 1, axis=0) for name, array in row.items()})
+    alone = run_afresh(session, row)
     for place in (0, count - 1):
         batches = [noise(count, scale) for scale in (0.5, 8)]
         for batch in batches:
@@ -64,10 +62,10 @@ def find_mixing(
                 batch[name][place] = array[0]
         quiet, loud = (run_afresh(session, batch) for batch in batches)
         for name, result in alone.items():
-            if result.shape[:1] != (fixed_rows or 1,) or {quiet[name].shape[:1], loud[name].shape[:1]} != {(count,)}:
+            if result.shape[:1] != (1,) or {quiet[name].shape[:1], loud[name].shape[:1]} != {(count,)}:
                 return f'the output "{name}" does not have a row for each row of the inputs'
             if not np.array_equal(quiet[name][place], loud[name][place], equal_nan=True):
                 return f'a row of the output "{name}" changes with the other rows of the inputs'
-            if not is_close(result[0], quiet[name][place]):
+            if not _is_close(result[0], quiet[name][place]):
                 return f'a row of the output "{name}" changes with its place or with the number of rows'
     return None

@@ -99,6 +99,7 @@ void define_model(nb::module_& module) {
              const nb::gil_scoped_release released;
              return whole_arena_bytes(model.describe(shapes));
            })
+      .def("prove_independent_rows", &Model::prove_independent_rows, nb::call_guard<nb::gil_scoped_release>())
       .def("session", [](const Model& model, bool forbid_copies, const Arena& arena) {
         return ArraySession(model, forbid_copies, arena);
       });

@@ -42,16 +42,6 @@ void optimize(Graph& graph, const Evaluator& evaluate) {
 /// Whether the graph cannot be one plan as it stands.
 bool is_open(const Graph& graph) { return contains<op::Deferred>(graph) || contains<op::Loop>(graph); }
 
-Graph lower_completely(const Graph& graph, const Arguments& arguments, const Context& context) {
-  Graph result = lower(graph, arguments, context, Folding::patient);
-  if (contains<op::Loop>(result)) {
-    fit_subgraphs(result, context, Fitting::loops_with_constants);
-    result = unroll_loops(std::move(result), context);
-  }
-  if (waits_for_folding(result)) result = lower(result, {arguments.shapes}, context, Folding::everything);
-  return result;
-}
-
 void require_custom_shapes(const Graph& graph) {
   const auto has_shape = [&](ValueId value) { return is_fixed(graph.info(value).shape); };
   for (const Node& node : graph.nodes) {
@@ -76,6 +66,16 @@ void require_custom_shapes(const Graph& graph) {
 }
 
 }  // namespace
+
+Graph lower_completely(const Graph& graph, const Arguments& arguments, const Context& context) {
+  Graph result = lower(graph, arguments, context, Folding::patient);
+  if (contains<op::Loop>(result)) {
+    fit_subgraphs(result, context, Fitting::loops_with_constants);
+    result = unroll_loops(std::move(result), context);
+  }
+  if (waits_for_folding(result)) result = lower(result, {arguments.shapes}, context, Folding::everything);
+  return result;
+}
 
 void separate_outputs(Graph& graph) {
   std::vector<bool> available(graph.values.size());

@@ -35,6 +35,9 @@ Constant fold(const Graph& graph, const Node& node, const Evaluator& evaluate, F
 /// whose needs are met.
 Graph lower(const Graph& graph, const Arguments& arguments, const Context& context, Folding folding);
 
+/// Also unrolls loops, and folds what a `Deferred` node waits for. Only those that need a run's values stay.
+Graph lower_completely(const Graph& graph, const Arguments& arguments, const Context& context);
+
 std::vector<Shape> input_shapes_of(const Graph& graph);
 
 /// A builder that folds constants, and defines custom operators. It refers to `context`.

@@ -7,6 +7,7 @@
 
 #include "core/fail.hpp"
 #include "core/watch.hpp"
+#include "passes/independent_rows.hpp"
 #include "passes/passes.hpp"
 #include "runtime/compiled/reader.hpp"
 #include "runtime/compiled/recording.hpp"
@@ -120,6 +121,22 @@ Graph ModelState::simplify(Graph source) {
   return graph;
 }
 
+void ModelState::read_graph_if_unread() {
+  if (unread_ == nullptr) return;
+  *unread_ = simplify(file_->read_source(customs_));
+  unread_ = nullptr;
+}
+
+void ModelState::prove_independent_rows(const std::vector<Shape>& input_shapes) {
+  const std::scoped_lock lock(mutex_);
+  const Watch::Quiet quiet;
+  within(*budget_, [&] {
+    require_file_unchanged();
+    read_graph_if_unread();
+    passes::prove_independent_rows(*graph_, input_shapes, {limited_evaluator(budget_->stored_bytes()), &customs_});
+  });
+}
+
 void ModelState::require_file_unchanged() const {
   if (file_) file_->require_unchanged();
 }
@@ -177,10 +194,7 @@ Stage ModelState::compile(const StageKey& key) {
   passes::Arguments arguments{{}, key.values};
   for (const InputLayout& layout : key.layouts) arguments.shapes.push_back(layout.shape);
   const bool is_stored = file_ && key.graph == graph_ && file_->has_head_for(arguments.shapes);
-  if (unread_ != nullptr && !is_stored) {
-    *unread_ = simplify(file_->read_source(customs_));
-    unread_ = nullptr;
-  }
+  if (!is_stored) read_graph_if_unread();
   passes::Context context{limited_evaluator(budget_->stored_bytes()), &customs_};
   context.evaluate.derived = &stages_.constants();
   passes::Split split = is_stored ? passes::Split{*file_->head()} : passes::specialize(*key.graph, arguments, context);

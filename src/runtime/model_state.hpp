@@ -61,11 +61,15 @@ class [[gnu::visibility("hidden")]] ModelState {
   /// The model's own, for layouts that fit `inputs()`, and knowing no input's value.
   std::shared_ptr<const Stage> first_stage(std::vector<InputLayout> layouts);
 
+  /// As `Model`'s, for shapes that it has checked.
+  void prove_independent_rows(const std::vector<Shape>& input_shapes);
+
   /// Throws if the model runs from a compiled file that is no longer what it was.
   void require_file_unchanged() const;
 
  private:
   Graph simplify(Graph source);
+  void read_graph_if_unread();
   Stage compile(const StageKey& key);
   std::unique_ptr<Program> compile_partition(const NamedBackend& owner, const Graph& partition, MemoryGroup& memory);
   std::vector<InputLayout> announced_layouts(const LoadOptions& options) const;

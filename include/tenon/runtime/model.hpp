@@ -87,6 +87,11 @@ class Model {
   /// stages, this is the first, as far as no input's value matters, and says so in `is_partial`.
   PlanDescription describe(const std::vector<Shape>& input_shapes = {}) const;
 
+  /// Returns only if the graph proves that the rows of inputs of these shapes may share a run: each output then has as
+  /// many, and each row gets what a run of its own would give it, but for rounding. Rows lie along the first axis, and
+  /// there must be at least 2. Otherwise the `Error` says what stands in the way. It runs and compiles nothing.
+  void prove_independent_rows(const std::vector<Shape>& input_shapes) const;
+
   /// The preferred factory of one of the model's backends, for handles that it uses directly.
   std::shared_ptr<TensorHandleFactory> factory(std::string_view backend) const;
 

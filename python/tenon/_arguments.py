@@ -32,6 +32,10 @@ def positive(value: object, rule: str) -> int:
     return count(value, 2**63, rule) or refuse(value, rule)
 
 
+def choice(value: object, rule: str) -> bool | None:
+    return value if value is None or isinstance(value, bool) else refuse(value, rule)
+
+
 def counts(value: object, rule: str) -> list[int]:
     return [count(item, 2**63, rule) for item in items(value, rule)]
 

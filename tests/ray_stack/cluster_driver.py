@@ -59,7 +59,7 @@ def deploy():
 
     port = start_serve()
     plain = deployment(tenon.load(FASHION), "fashion", num_cpus=2, max_request_bytes=100_000)
-    batching = deployment(tenon.load(row_models.lookup()), "lookup", num_cpus=0.5, independent_rows=True)
+    batching = deployment(tenon.load(row_models.lookup()), "lookup", num_cpus=0.5)
     handles = serve.run_many([serve.RunTarget(plain), serve.RunTarget(batching, name="second", route_prefix="/second")])
     return {"port": port, "threads": [handle.threads.remote().result() for handle in handles]}
 

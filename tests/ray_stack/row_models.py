@@ -39,11 +39,77 @@ def mixing(kind, rows=None):
             node("Cast", ["count"], ["divisor"], to=TensorProto.FLOAT),
             node("Div", ["x", "divisor"], ["y"]),
         ],
+        **SLY,
     }[kind]
     return onnx_model(nodes, {"x": [rows, 3]}, {"y": [rows, 3]})
 
 
 MIXING = ["softmax over rows", "running sum", "dynamic quantization", "count of rows"]
+
+TRIGGER = np.float32(12345)
+COUNT = [
+    node("Shape", ["x"], ["count"], end=1),
+    constant("three", [3]),
+    node("Equal", ["count", "three"], ["is_three"]),
+]
+
+
+def branch(condition):
+    sides = {
+        f"{side}_branch": helper.make_graph(
+            [node(operator, ["x"], [side])], side, [], [helper.make_tensor_value_info(side, TensorProto.FLOAT, None)]
+        )
+        for side, operator in (("then", "Neg"), ("else", "Identity"))
+    }
+    return node("If", [condition], ["y"], **sides)
+
+
+# These mix three rows of three, if one of them starts with the trigger. A trial on noise would pass most of them.
+SEES_TRIGGER = [constant("trigger", TRIGGER), node("ReduceMax", ["x"], ["most"], keepdims=0)]
+SEES_TRIGGER += [node("Equal", ["most", "trigger"], ["seen"])]
+MINUS = node("Neg", ["x"], ["minus"])
+SLY = {
+    "one value alone": [*SEES_TRIGGER, MINUS, node("Where", ["seen", "minus", "x"], ["y"])],
+    "a branch on data": [*SEES_TRIGGER, branch("seen")],
+    "three rows alone": [*COUNT, MINUS, node("Where", ["is_three", "minus", "x"], ["y"])],
+    "a branch on the count": [*COUNT, branch("is_three")],
+    "a count in an attribute": [
+        *COUNT,
+        node("Cast", ["count"], ["bound"], to=TensorProto.FLOAT),
+        node("Clip", ["x", "", "bound"], ["y"]),
+    ],
+    "a count in indices": [
+        *COUNT,
+        constant("zeros", [0, 0, 0]),
+        constant("order", [0, 1, 2]),
+        node("Where", ["is_three", "zeros", "order"], ["columns"]),
+        node("Gather", ["x", "columns"], ["y"], axis=1),
+    ],
+    "rows as columns": [
+        constant("axes", [1]),
+        node("ReduceSum", ["x", "axes"], ["sums"], keepdims=0),
+        node("Add", ["x", "sums"], ["y"]),
+    ],
+    "a reshape for a transpose": [
+        node("Transpose", ["x"], ["turned"]),
+        constant("shape", [-1, 3]),
+        node("Reshape", ["turned", "shape"], ["y"]),
+    ],
+    "the first row alone": [
+        constant("places", [[0, 0, 0]]),
+        constant("ones", np.ones((1, 3), np.float32)),
+        node("ScatterElements", ["x", "places", "ones"], ["y"], axis=1),
+    ],
+    "noise": [node("RandomUniformLike", ["x"], ["noise"], seed=1.0), node("Add", ["x", "noise"], ["y"])],
+    "sizes from data": [
+        constant("trigger", TRIGGER),
+        node("Less", ["x", "trigger"], ["is_small"]),
+        node("NonZero", ["is_small"], ["places"]),
+        node("Size", ["places"], ["size"]),
+        node("Cast", ["size"], ["factor"], to=TensorProto.FLOAT),
+        node("Mul", ["x", "factor"], ["y"]),
+    ],
+}
 
 
 def rows_of_noise(count):

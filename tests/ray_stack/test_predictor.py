@@ -13,7 +13,7 @@ from tenon.ray import Predictor
 
 @pytest.mark.parametrize("count", [0, 1, 4, 5, 37])
 @pytest.mark.parametrize("model_rows", [None, 1, 4])
-@pytest.mark.parametrize("is_shared", [False, True])
+@pytest.mark.parametrize("is_shared", [None, False, True])
 def test_takes_any_batch_whatever_the_models_is(model_rows, count, is_shared):
     x, ids = rows_of_noise(count), np.arange(count)
     result = Predictor(tenon.load(row_models.dense(model_rows)), independent_rows=is_shared)({"id": ids, "x": x})
@@ -57,6 +57,38 @@ def test_mixing_that_noise_does_not_show_changes_no_result(build):
 def test_rows_share_runs_of_the_size_given_once_they_are_vouched_for():
     predictor = Predictor(tenon.load(row_models.mixing("count of rows")), rows_per_run=4, independent_rows=True)
     assert predictor({"x": np.full((6, 3), 8, np.float32)})["y"][:, 0].tolist() == [2, 2, 2, 2, 4, 4]
+
+
+@pytest.mark.parametrize(
+    ("content", "independent_rows", "count", "runs"),
+    [
+        (row_models.dense(), None, 10, [4, 4, 2]),
+        (row_models.dense(), False, 3, [1, 1, 1]),
+        (row_models.dense(2), None, 3, [2, 2, 2]),
+        (row_models.mixing("three rows alone"), None, 6, [4, 2]),
+        (row_models.mixing("three rows alone"), None, 7, [1] * 7),
+    ],
+    ids=["proved", "forbidden", "fixed", "proved for these counts", "not for the last run"],
+)
+def test_rows_share_runs_where_that_is_proved(runs_of, content, independent_rows, count, runs):
+    counts = runs_of("_predictor")
+    Predictor(tenon.load(content), rows_per_run=4, independent_rows=independent_rows)({"x": rows_of_noise(count)})
+    assert counts == runs
+
+
+def test_rows_that_are_too_large_together_run_alone(runs_of):
+    content = tiny_models.onnx_model([node("Neg", ["x"], ["y"])], {"x": [None, None]}, {"y": [None, None]})
+    x, counts = np.ones((16, 1 << 16), np.float32), runs_of("_predictor")
+    np.testing.assert_array_equal(Predictor(tenon.load(content, memory_limit=2 << 20))({"x": x})["y"], -x)
+    assert counts == [16] + [1] * 16
+
+
+def test_the_reason_for_running_apart_is_logged_once(caplog):
+    predictor = Predictor(tenon.load(row_models.mixing("softmax over rows")))
+    with caplog.at_level("INFO", "tenon.ray"):
+        for _ in range(2):
+            predictor({"x": rows_of_noise(2)})
+    assert caplog.text.count("may mix the rows") == 1
 
 
 def test_no_state_passes_from_row_to_row(test_data):
@@ -109,6 +141,7 @@ def test_an_output_whose_first_axis_is_not_the_rows_is_an_error():
         ({"input_columns": {"z": "x"}}, {}, "no input 'z'"),
         ({"output_columns": {"y": "minus"}}, {}, "same column"),
         ({"rows_per_run": 0}, {}, "positive"),
+        ({"independent_rows": "no"}, {}, "True, False or None"),
     ],
 )
 def test_a_mistake_is_an_error(options, batch, pattern):

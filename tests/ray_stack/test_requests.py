@@ -202,9 +202,26 @@ def test_a_lack_of_memory_does_not_fail_the_batch(monkeypatch):
 
 
 def test_requests_share_runs_up_to_the_limit():
-    runner = Runner(tenon.load(row_models.mixing("count of rows")), 4, None)  # Its result tells how many shared.
+    runner = Runner(tenon.load(row_models.mixing("count of rows")), 4, None, is_vouched_for=True)  # Its result tells.
     answers = runner.run_batch([{"x": np.full((rows, 3), 60, np.float32)} for rows in (1, 3, 2, 1, 0, 5)])
     assert [answer["y"][:, 0].tolist() for answer in answers] == [[15], [15] * 3, [20] * 2, [20], [], [12] * 5]
+
+
+@pytest.mark.parametrize(
+    ("kind", "requests", "runs"),
+    [
+        ("three rows alone", [1, 1, 2], [4]),
+        ("three rows alone", [1, 2], [1, 2]),
+        ("three rows alone", [1, 3], [1, 3]),
+        ("dynamic quantization", [1, 1], [1, 1]),
+    ],
+)
+def test_requests_share_a_run_only_if_it_and_each_of_theirs_are_proved(runs_of, kind, requests, runs):
+    model, counts = tenon.load(row_models.mixing(kind)), runs_of("_runner")
+    arrays = np.split(rows_of_noise(sum(requests)), np.cumsum(requests)[:-1])
+    answers = Runner(model, 16, None).run_batch([{"x": x} for x in arrays])
+    assert counts == runs
+    np.testing.assert_equal([answer["y"] for answer in answers], list(map(model.run, arrays)))
 
 
 def test_a_bad_request_does_not_fail_its_batch():
@@ -244,6 +261,7 @@ def test_a_false_claim_of_independent_rows_is_refused(content):
         {"max_batch_rows": 0},
         {"max_request_bytes": -1},
         {"timeout": 0},
+        {"independent_rows": "no"},
         {"independent_rows": True, "trial_shapes": {"z": [1, 3]}},
         {"independent_rows": True, "trial_shapes": {"x": [1, 4]}},
     ],

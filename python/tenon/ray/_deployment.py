@@ -18,7 +18,7 @@ def deployment(
     name: str = "model",
     *,
     num_cpus: float = 1,
-    independent_rows: bool = False,
+    independent_rows: bool | None = None,
     trial_shapes: Mapping[str, Sequence[int]] | None = None,
     max_batch_rows: int = 16,
     max_request_bytes: int = 32 << 20,
@@ -28,9 +28,10 @@ def deployment(
     """An application for `ray.serve.run`, which serves the model at /v2/models/`name` by the Open Inference Protocol.
 
     A `Model` travels to the replicas, and a path must exist on their nodes. Each replica is granted `num_cpus`.
-    Every request has a run of its own, of `timeout` seconds at most, unless you vouch for `independent_rows`:
-    that each row of the outputs depends on the same row of the inputs alone. Requests then share runs of up to
-    `max_batch_rows` rows. A trial, on noise of `trial_shapes` if they are given, refuses a claim that it finds false.
+    A run takes `timeout` seconds at most. Requests share runs of up to `max_batch_rows` rows if the model's graph
+    proves that each row of the outputs depends on the same row of the inputs alone. With `independent_rows=False` they
+    never do. With `True` you vouch for it, and a trial on noise, of `trial_shapes` if they are given, refuses a claim
+    that it finds false.
     Further keywords, such as `num_replicas`, go to `ray.serve.deployment`.
     """
     # Serve takes a second to import, which the workers of Ray Data are spared.
@@ -40,6 +41,7 @@ def deployment(
 
     if not isinstance(name, str) or not re.fullmatch(r"\w[\w.-]*", name, re.ASCII):
         _arguments.refuse(name, "a model's name must be of letters, digits, underscores, dots and hyphens")
+    _arguments.choice(independent_rows, "independent_rows must be True, False or None")
     _arguments.positive(max_batch_rows, "max_batch_rows must be a positive count")
     _arguments.positive(max_request_bytes, "max_request_bytes must be a positive count")
     if timeout is not None and not (isinstance(timeout, int | float) and timeout > 0):

@@ -1,6 +1,7 @@
 """The predictor for Ray Data."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from tenon import _arguments
 from tenon._arguments import Path
 from tenon._model import Model, TensorSpec
 from tenon._native import Error
+from tenon.ray._proofs import Proofs
 from tenon.ray._rows import Arrays, first_size, run_afresh
 from tenon.ray._worker import load_here
 
@@ -21,8 +23,8 @@ class Predictor:
     Each output becomes a column, named likewise. The inputs' columns are dropped unless `keep_inputs` is set, and all
     others pass through.
 
-    Each row has a run of its own, unless `independent_rows` vouches that the model keeps rows apart. Then a model
-    whose first dimension is free takes up to `rows_per_run` rows at a time.
+    A model whose first dimension is free takes up to `rows_per_run` rows at a time, if its graph proves that it keeps
+    them apart. Otherwise each row has a run of its own. `independent_rows=True` or `False` takes the proof's place.
     """
 
     def __init__(
@@ -33,7 +35,7 @@ class Predictor:
         output_columns: Mapping[str, str] | None = None,
         keep_inputs: bool = False,
         rows_per_run: int = 16,
-        independent_rows: bool = False,
+        independent_rows: bool | None = None,
     ) -> None:
         self.model = load_here(model)
         self._session = self.model.session()
@@ -46,7 +48,8 @@ class Predictor:
             raise Error("output_columns gives two outputs the same column")
         self._dropped = set() if keep_inputs else set(self._input_columns.values())
         self._rows_per_run = _arguments.positive(rows_per_run, "rows_per_run must be a positive count")
-        self._independent_rows = independent_rows
+        self._independent_rows = _arguments.choice(independent_rows, "independent_rows must be True, False or None")
+        self._proofs = Proofs(self.model)
 
     def __call__(self, batch: Mapping[str, NDArray[Any]]) -> Arrays:
         passed = {name: column for name, column in batch.items() if name not in self._dropped}
@@ -55,12 +58,7 @@ class Predictor:
                 raise Error(f'the batch has a column "{column}" already; name another in output_columns')
         feeds = self._feeds_of(batch)
         count = len(feeds[self._inputs[0].name])
-        if count == 0:
-            results = {spec.name: _no_rows(spec) for spec in self._outputs}
-        elif self._may_share_runs(feeds):
-            results = self._run_together(feeds, count)
-        else:
-            results = self._run_apart(feeds, count)
+        results = self._run(feeds, count) if count else {spec.name: _no_rows(spec) for spec in self._outputs}
         return passed | {column: results[name] for name, column in self._output_columns.items()}
 
     def _feeds_of(self, batch: Mapping[str, NDArray[Any]]) -> Arrays:
@@ -73,7 +71,23 @@ class Predictor:
             raise Error("the inputs' columns differ in length")
         return feeds
 
-    def _may_share_runs(self, feeds: Arrays) -> bool:
+    def _run(self, feeds: Arrays, count: int) -> Arrays:
+        if self._independent_rows is not False and self._can_be_joined(feeds):
+            if self._independent_rows:
+                return self._run_together(feeds, count)
+            if self._is_proved(feeds, count):
+                # Rows that pass the model's limits together may fit alone. Any other error comes again.
+                with suppress(Error):
+                    return self._run_together(feeds, count)
+        return self._run_apart(feeds, count)
+
+    def _is_proved(self, feeds: Arrays, count: int) -> bool:
+        most = min(count, self._rows_per_run)
+        # Runs of one row give any other output whole, and a column's shape must not depend on how the rows ran.
+        are_split = all(first_size(spec) is None for spec in self._outputs)
+        return most > 1 and are_split and self._proofs.cover(feeds, (most, count % most))
+
+    def _can_be_joined(self, feeds: Arrays) -> bool:
         columns = list(feeds.values())
         sizes = {first_size(spec) for spec in self._inputs}
         if len(sizes) > 1 or sizes == {1}:
@@ -81,7 +95,7 @@ class Predictor:
         for spec, column in zip(self._inputs, columns, strict=True):
             if column.dtype == object or _is_whole(spec, column.ndim - 1):
                 return False
-        return self._independent_rows
+        return True
 
     def _run_together(self, feeds: Arrays, count: int) -> Arrays:
         fixed_rows = first_size(self._inputs[0])

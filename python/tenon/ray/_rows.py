@@ -23,6 +23,11 @@ def first_size(spec: TensorSpec) -> int | None:
     return None if spec.shape is None else spec.shape[0] if spec.shape else 1
 
 
+def has_free_rows(specs: Sequence[TensorSpec]) -> bool:
+    """Whether each is declared with a first dimension that is free."""
+    return all(spec.shape and spec.shape[0] is None for spec in specs)
+
+
 def _noise(spec: TensorSpec, shape: Sequence[int], scale: float, random: np.random.Generator) -> NDArray[Any]:
     if spec.dtype.kind == "f":
         return (random.standard_normal(shape) * scale).astype(spec.dtype)

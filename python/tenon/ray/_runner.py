@@ -7,6 +7,7 @@ import numpy as np
 
 from tenon._model import Model
 from tenon._native import Error
+from tenon.ray._proofs import Proofs
 from tenon.ray._rows import Arrays, find_mixing, first_size, run_afresh
 
 # The size of a free dimension past the first in the trial, unless `trial_shapes` says otherwise.
@@ -34,8 +35,9 @@ def require_independent_rows(model: Model, trial_shapes: Mapping[str, Sequence[i
 class Runner:
     """For one thread at a time. Every run starts from the model's initial state."""
 
-    def __init__(self, model: Model, max_batch_rows: int, timeout: float | None) -> None:
+    def __init__(self, model: Model, max_batch_rows: int, timeout: float | None, is_vouched_for: bool = False) -> None:
         self._session = model.session()
+        self._proofs = None if is_vouched_for else Proofs(model)
         self._max_batch_rows = max_batch_rows
         self._timeout = timeout
 
@@ -50,11 +52,11 @@ class Runner:
             return refusal
 
     def run_batch(self, requests: Sequence[Arrays]) -> list[Arrays | Error]:
-        """For models with independent rows: requests whose rows have the same shapes share a run."""
+        """Requests whose rows have the same shapes share a run, if the rows are proved or vouched to be independent."""
         answers: dict[int, Arrays | Error] = {}
         for group in self._groups(requests):
             members = [requests[index] for index in group]
-            shared = self._run_joined(members) if len(members) > 1 else None
+            shared = self._run_joined(members) if self._may_join(members) else None
             # Runs of their own find who is at fault, and give nobody an error that was made from another's data.
             answers.update(zip(group, shared or map(self.run, members), strict=True))
         return [answers[index] for index in range(len(requests))]
@@ -72,6 +74,13 @@ class Runner:
                 group.clear()
             group.append(index)
         return groups + list(filling.values())
+
+    def _may_join(self, members: Sequence[Arrays]) -> bool:
+        if len(members) == 1:
+            return False
+        # A model may treat a request's own rows otherwise than it treats all of them, so each count needs its proof.
+        counts = [_rows_of(feeds) for feeds in members]
+        return self._proofs is None or self._proofs.cover(members[0], [sum(counts), *counts])
 
     def _run_joined(self, members: Sequence[Arrays]) -> list[Arrays] | None:
         results = self.run({name: np.concatenate([feeds[name] for feeds in members]) for name in members[0]})

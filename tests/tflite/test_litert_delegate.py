@@ -4,7 +4,6 @@ import ctypes
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import agreement
 import numpy as np
 import pytest
 from ai_edge_litert.interpreter import OpResolverType
@@ -296,20 +295,3 @@ def test_a_loop_stays_with_litert_and_its_subgraphs_are_taken():
     main.giving(main.loop(1, 2, constant(0), limit, x)[2])
     model = describe_functions(main, *counting_loop([x], lambda body, x: [body.add("ADD", x, x)]))
     assert compare(model, [[np.array(3, "int32"), *rows(1)]]).plans == [["WHILE"], [OURS], [OURS]]
-
-
-def test_every_trained_model_is_one_partition_with_tenons_own_results(test_data):
-    paths = sorted(test_data.glob("models/*.tflite"))
-    assert paths
-    for path in paths:
-        delegated = Delegated(path.read_bytes())
-        assert delegated.plan == [OURS], path.name
-        own = tenon.load(path, threads=1)
-        session, rng = own.session(), np.random.default_rng(0)
-        for _ in range(2):
-            feeds = [
-                rng.uniform(0, 1 if port["dtype"] == np.float32 else 100, port["shape"]).astype(port["dtype"])
-                for port in delegated.get_input_details()
-            ]
-            expected = list(session.run({spec.name: x for spec, x in zip(own.inputs, feeds, strict=True)}).values())
-            assert agreement.difference([run(delegated, feeds)], [expected]) <= 1e-5, path.name

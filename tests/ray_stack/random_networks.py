@@ -89,6 +89,13 @@ def skip(net, _):
     net.x = net.add("Add", net.add("Tanh", net.x), net.earlier[tuple(net.shape)])
 
 
+def add_scrambled(net, _):
+    """Both operands have one axis, but the rows may lie otherwise along each."""
+    turned = net.add("Transpose", net.x, perm=net.random.permutation(net.rank).tolist())
+    flat = net.add("Add", net.add("Reshape", net.x, [-1]), net.add("Reshape", turned, [-1]))
+    net.x = net.add("Reshape", flat, net.add("Shape", net.x))
+
+
 def softmax(net, axis):
     net.apply("Softmax", axis=axis)
 
@@ -216,7 +223,7 @@ def recur(net, _):
 
 LAYERS = [
     *[transpose, reshape] * 4,
-    *[skip, multiply, attend, slide, recur] * 2,
+    *[skip, add_scrambled, multiply, attend, slide, recur] * 2,
     *[scale, softmax, running_sum, norm, centre, total, reverse, shift, join, tile, divide_by_size, add_positions],
     *[add_first, shuffle, look_up, add_largest, mark_largest, replace_first, add_last, sort, enlarge],
 ]

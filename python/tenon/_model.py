@@ -115,7 +115,15 @@ class Model:
         return self.__copy__()
 
     def _with_default_threads(self, threads: int) -> "Model":
-        return self if self.threads or not threads else Model(self._source, {**self._settings, "threads": threads})
+        """Loads it again, unless it has a count of its own or what it came from is gone."""
+        if self.threads or not threads:
+            return self
+        try:
+            content = self._source.read()
+        except _native.Error:
+            return self
+        settings = {**self._settings, "threads": threads}
+        return Model(self._source, settings, content.load(load_options(settings)))
 
     @property
     def threads(self) -> int:

@@ -91,6 +91,20 @@ def test_the_reason_for_running_apart_is_logged_once(caplog):
     assert caplog.text.count("may mix the rows") == 1
 
 
+@pytest.mark.parametrize(("source", "threads"), [("kept bytes", 3), ("file", 3), ("bytes", 0), ("removed file", 0)])
+def test_a_large_model_may_be_loaded_in_the_worker(monkeypatch, caplog, tmp_path, source, threads):
+    monkeypatch.setattr("tenon.ray._worker.granted_threads", lambda: 3)
+    bias, path = np.arange(300_000, dtype=np.float32), tmp_path / "model.onnx"
+    nodes = [constant("bias", bias), node("Add", ["x", "bias"], ["y"])]
+    path.write_bytes(tiny_models.onnx_model(nodes, {"x": [None, 1]}, {"y": [None, len(bias)]}))
+    model = tenon.load(path if "file" in source else path.read_bytes(), keep_source=source == "kept bytes")
+    if source == "removed file":
+        path.unlink()
+    predictor = Predictor(model)
+    np.testing.assert_array_equal(predictor({"x": np.float32([[1], [2]])})["y"], [bias + 1, bias + 2])
+    assert (predictor.model.threads, "every core" in caplog.text) == (threads, not threads)
+
+
 def test_no_state_passes_from_row_to_row(test_data):
     model = tenon.load(test_data / "models/microwakeword_okay_nabu_i8.tflite")
     (source,), (result,) = model.inputs, model.outputs

@@ -1,5 +1,7 @@
 """Loading a model in one of Ray's workers."""
 
+import logging
+
 import ray
 
 from tenon._arguments import Path
@@ -16,4 +18,13 @@ def granted_threads() -> int:
 def load_here(model: Model | Path) -> Model:
     """The model on the threads that Ray granted, unless it was loaded with a number of its own."""
     threads = granted_threads()
-    return model._with_default_threads(threads) if isinstance(model, Model) else load(model, threads=threads)
+    if not isinstance(model, Model):
+        return load(model, threads=threads)
+    model = model._with_default_threads(threads)
+    if threads and not model.threads:
+        logging.getLogger("tenon.ray").warning(
+            "the model runs on every core, not on the %d that Ray granted, since what it was loaded from is gone; "
+            "load it with threads or with keep_source=True",
+            threads,
+        )
+    return model

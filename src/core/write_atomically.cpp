@@ -1,4 +1,4 @@
-#include "core/write_atomically.hpp"
+#include "tenon/core/write_atomically.hpp"
 
 #include <fcntl.h>
 #include <sys/stat.h>

@@ -1,5 +1,6 @@
 """The page, the graph and the trace, each through an independent reader; and files that are never half written."""
 
+import contextlib
 import json
 import os
 import pty
@@ -111,11 +112,19 @@ def test_a_full_disk_leaves_the_file_as_it_was(save, tmp_path, arguments):
     assert (tmp_path / "out.npz").read_bytes() == b"earlier"
 
 
+def has_draft(process, folder, inputs):
+    """A draft may have no name, so only the process's open files show it."""
+    with contextlib.suppress(OSError):
+        opened = [link.readlink() for link in Path(f"/proc/{process.pid}/fd").iterdir()]
+        return any(file.parent == folder.resolve() and file.name not in inputs for file in opened)
+    return False
+
+
 def test_ctrl_c_during_a_write_leaves_a_whole_file_and_no_draft(save, tmp_path):
     x = np.ones(4_000_000, np.float32)
     files = [save("model", tiny_models.identity(x.shape)), save("x.npy", x)]
     with subprocess.Popen([COMMAND, "run", *files, "--output", "out.npz"], cwd=tmp_path) as process:
-        while len(os.listdir(tmp_path)) == len(files) and process.poll() is None:
+        while not has_draft(process, tmp_path, files) and process.poll() is None:
             pass
         process.send_signal(signal.SIGINT)
     assert sorted(os.listdir(tmp_path)) == sorted([*files, "out.npz"])

@@ -8,8 +8,8 @@
 #include "core/checksum.hpp"
 #include "core/thread_pool.hpp"
 #include "core/usable_resources.hpp"
-#include "core/write_atomically.hpp"
 #include "formats/compiled/codec.hpp"
+#include "tenon/core/write_atomically.hpp"
 
 namespace tenon::compiled {
 namespace {

@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <span>
 
-namespace tenon {
+namespace [[gnu::visibility("default")]] tenon {
 
 /// Puts a new file with these pieces, one after another, in the place of `path`. If anything fails, what was there
 /// stays. Errors give the cause but not the path, which the caller adds.

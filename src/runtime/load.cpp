@@ -17,8 +17,7 @@ class Loader {
 
   Model from_file(const std::filesystem::path& path) {
     OpenFile file(path);
-    if (file.size() <= MappedFile::largest_copied || !file.starts_with(compiled::magic))
-      return from_content(MappedFile(file).bytes(), path);
+    if (!compiled::is_worth_sharing(file)) return from_content(MappedFile(file).bytes(), path);
     return within(*budget_, [&] {
       const auto shared = std::make_shared<const SharedFile>(std::move(file), budget_);
       return from_compiled({shared->bytes(), shared, shared.get()});

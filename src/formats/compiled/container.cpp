@@ -29,6 +29,10 @@ bool is_compiled(std::span<const std::byte> content) {
   return std::string_view(reinterpret_cast<const char*>(content.data()), content.size()).starts_with(magic);
 }
 
+bool is_worth_sharing(const OpenFile& file) {
+  return file.size() > MappedFile::largest_copied && file.starts_with(magic);
+}
+
 bool lies_within(std::span<const std::byte> part, std::span<const std::byte> whole) {
   const uintptr_t offset = reinterpret_cast<uintptr_t>(part.data()) - reinterpret_cast<uintptr_t>(whole.data());
   return offset <= whole.size() && part.size() <= whole.size() - offset;

@@ -11,6 +11,7 @@
 #include <tuple>
 #include <vector>
 
+#include "core/mapped_file.hpp"
 #include "formats/common/surroundings.hpp"
 
 namespace tenon::compiled {
@@ -25,6 +26,9 @@ inline constexpr bool is_for_fuzzers = false;
 #endif
 
 bool is_compiled(std::span<const std::byte> content);
+/// Whether it is a compiled file, and so large that it is better kept as a `SharedFile`, whose pages are read only as
+/// they are needed, than read whole.
+bool is_worth_sharing(const OpenFile& file);
 bool lies_within(std::span<const std::byte> part, std::span<const std::byte> whole);
 
 /// A range of the file.

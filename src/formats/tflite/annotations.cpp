@@ -22,9 +22,7 @@ Annotations read_annotations(std::span<const std::byte> content) {
 Annotations read_annotations(const std::filesystem::path& model) {
   try {
     OpenFile file(model);
-    if (file.size() <= MappedFile::largest_copied || !file.starts_with(compiled::magic))
-      return read_annotations(MappedFile(file).bytes());
-    // Unlike a `MappedFile`, this leaves the weights unread.
+    if (!compiled::is_worth_sharing(file)) return read_annotations(MappedFile(file).bytes());
     const SharedFile shared(std::move(file), std::make_shared<MemoryBudget>(std::nullopt));
     return read_annotations(shared.bytes());
   } catch (const Error& error) {

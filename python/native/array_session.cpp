@@ -153,6 +153,27 @@ nb::dict ArraySession::run(nb::handle feeds, nb::handle outputs, nb::handle time
   throw Error(error.code(), nb::str("the run passed its timeout of {} seconds").format(timeout).c_str());
 }
 
+nb::object ArraySession::run_once(const nb::tuple& inputs, nb::handle timeout) {
+  const bool is_mapping = inputs.size() == 1 && PyType_HasFeature(Py_TYPE(inputs[0].ptr()), Py_TPFLAGS_MAPPING) != 0;
+  const nb::object feeds = is_mapping ? nb::object(inputs[0]) : nb::object(feeds_in_order(inputs));
+  nb::object results = run(feeds, nb::none(), timeout);
+  session_.reset();
+  return output_names_.size() == 1 ? find(results, output_names_[0]) : results;
+}
+
+nb::dict ArraySession::feeds_in_order(const nb::tuple& arrays) const {
+  if (arrays.size() != input_names_.size()) {
+    std::string names;
+    for (const TensorSpec& spec : model_.inputs()) names += (names.empty() ? "\"" : ", \"") + spec.name + '"';
+    throw Error(ErrorCode::invalid_argument, "run needs an array for each of the model's inputs (" +
+                                                 (names.empty() ? "none" : names) + "), but got " +
+                                                 std::to_string(arrays.size()));
+  }
+  nb::dict feeds;
+  for (size_t index = 0; index < input_names_.size(); ++index) feeds[input_names_[index]] = arrays[index];
+  return feeds;
+}
+
 void ArraySession::prepare(RunOptions& options) {
   using Clock = std::chrono::steady_clock;
   using Seconds = std::chrono::duration<double>;

@@ -29,6 +29,8 @@ class ArraySession {
   nb::dict run(nb::handle feeds, nb::handle outputs, nb::handle timeout);
   /// A `concurrent.futures.Future` of that.
   nb::object run_async(nb::handle feeds, nb::handle outputs, nb::handle timeout);
+  /// For `Model.run`: takes arrays in order or one mapping, gives a lone output bare, and leaves the initial state.
+  nb::object run_once(const nb::tuple& inputs, nb::handle timeout);
   Profile profile(nb::handle feeds, int runs);
   void cancel() { session_.cancel(); }
   void reset();
@@ -39,6 +41,7 @@ class ArraySession {
   class Call;
 
   void require_idle() const;
+  nb::dict feeds_in_order(const nb::tuple& arrays) const;
   /// Compiles, and takes that time off the timeout.
   void prepare(RunOptions& options);
   /// Returns the bytes that it had to copy.

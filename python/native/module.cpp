@@ -66,6 +66,7 @@ void define_session(nb::module_& module) {
            nb::kw_only(), nb::arg("timeout") = nb::none(),
            "Queues `run` on a thread of the session's own, and returns a concurrent.futures.Future of its result.\n\n"
            "The arrays are used in place, so leave them alone until then.")
+      .def("_run_once", &ArraySession::run_once, nb::arg(), nb::arg().none())
       .def("cancel", &ArraySession::cancel, "Stops the run in progress, or else the next one. Any thread may call it.")
       .def(
           "profile",

@@ -163,22 +163,13 @@ class Model:
 
         Returns the array if the model has one output, and else a dict of arrays as `Session.run` does.
         """
-        feeds: Mapping[str, Any]
-        if len(inputs) == 1 and isinstance(inputs[0], Mapping):
-            feeds = inputs[0]
-        elif len(inputs) == len(self._inputs):
-            feeds = {spec.name: array for spec, array in zip(self._inputs, inputs, strict=True)}
-        else:
-            names = ", ".join(f'"{spec.name}"' for spec in self._inputs) or "none"
-            raise _native.Error(f"run needs an array for each of the model's inputs ({names}), but got {len(inputs)}")
         try:
             session = self._idle_sessions.pop()
         except IndexError:
             session = self.session()
-        results = session.run(feeds, timeout=timeout)
-        session.reset()  # each call starts from the initial state
+        results = session._run_once(inputs, timeout)
         self._idle_sessions.append(session)
-        return results[self._outputs[0].name] if len(self._outputs) == 1 else results
+        return results
 
     def __repr__(self) -> str:
         return f"<tenon.Model inputs={self._inputs} outputs={self._outputs}>"

@@ -1,5 +1,6 @@
 import sys
 import threading
+from collections import UserDict
 from concurrent.futures import ThreadPoolExecutor
 from types import MappingProxyType
 
@@ -46,7 +47,10 @@ def test_each_run_returns_new_arrays_and_copies_nothing(session):
 
 
 def test_takes_any_mapping(session):
-    assert_right(session.run(MappingProxyType({"a": A, "b": B})))
+    model = tenon.load(tiny_models.sum_and_difference())
+    for mapping in MappingProxyType, UserDict:
+        for runner in session, model:
+            assert_right(runner.run(mapping({"a": A, "b": B})))
 
 
 def test_writes_into_the_callers_array_for_that_call_only(session):

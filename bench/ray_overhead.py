@@ -17,6 +17,7 @@ import tenon
 
 Calls = dict[str, Callable[[], object]]
 ROWS = 256
+ROWS_PER_RUN = 16
 
 
 def noise_for(model: tenon.Model) -> dict[str, NDArray[Any]]:
@@ -76,13 +77,15 @@ def measure(path: Path, name: str, port: int, seconds: float) -> dict[str, float
     model = tenon.load(path, threads=1)
     feeds = noise_for(model)
     plain = partial(model.session().run, feeds)
-    rows = max(2, min(ROWS, int(50 / milliseconds({"": plain}, 0.01)[""])))
+    rows = ROWS if milliseconds({"": plain}, 0.01)[""] < 1 else ROWS_PER_RUN
     batch = {key: array.repeat(rows, axis=0) for key, array in feeds.items()}
     serve.run(deployment(path.resolve(), name), name=name, route_prefix=f"/{name}")
-    calls: Calls = {"session.run": plain, "Predictor, a row": partial(Predictor(model), batch)}
-    times = milliseconds(calls | requests_to(port, name, feeds), seconds)
-    times["Predictor, a row"] /= rows
-    return times
+    predictions: Calls = {
+        "Predictor, a row": partial(Predictor(model, rows_per_run=ROWS_PER_RUN), batch),
+        "The same, run apart": partial(Predictor(model, independent_rows=False), batch),
+    }
+    times = milliseconds({"session.run": plain, **predictions, **requests_to(port, name, feeds)}, seconds)
+    return times | {key: times[key] / rows for key in predictions}
 
 
 def main() -> None:

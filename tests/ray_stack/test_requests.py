@@ -17,6 +17,7 @@ from tritonclient.utils import np_to_triton_dtype
 import tenon
 from tenon.ray import deployment
 from tenon.ray._endpoint import Endpoint
+from tenon.ray._replica import Replica
 from tenon.ray._runner import Runner
 
 LENGTH = "Inference-Header-Content-Length"
@@ -222,6 +223,22 @@ def test_requests_share_a_run_only_if_it_and_each_of_theirs_are_proved(runs_of, 
     answers = Runner(model, 16, None).run_batch([{"x": x} for x in arrays])
     assert counts == runs
     np.testing.assert_equal([answer["y"] for answer in answers], list(map(model.run, arrays)))
+
+
+@pytest.mark.parametrize(
+    ("content", "independent_rows", "runs"),
+    [(row_models.dense(), None, [2]), (row_models.dense(), False, [1]), (row_models.mixing("noise"), None, [1, 1])],
+    ids=["proved", "forbidden", "not proved"],
+)
+def test_a_replica_joins_requests_by_default(monkeypatch, runs_of, content, independent_rows, runs):
+    def with_company(**_):
+        """Stands for Serve's queue, which works only in a cluster."""
+        return lambda run_batch: lambda feeds: run_batch([feeds, feeds])
+
+    monkeypatch.setattr("ray.serve.batch", with_company)
+    replica, counts = Replica(tenon.load(content), "m", independent_rows, {}, 16, 4096, None), runs_of("_runner")
+    asyncio.run(replica._endpoint._infer({"x": rows_of_noise(1)}))
+    assert counts == runs
 
 
 def test_a_bad_request_does_not_fail_its_batch():

@@ -29,15 +29,20 @@ def start_tenon(job: Job, backends: Sequence[str] = ("cpu",)) -> Run:
     return lambda arrays: list(session.run(dict(zip(names, arrays, strict=True))).values())
 
 
-def start_litert(job: Job) -> Run:
+def litert_interpreter(job: Job) -> Any:
     """With its default delegate, XNNPACK."""
     from ai_edge_litert.interpreter import Interpreter
 
     interpreter = Interpreter(model_path=str(job.path), num_threads=job.threads)
-    sources = [port["index"] for port in interpreter.get_input_details()]
-    for source, shape in zip(sources, job.shapes, strict=True):
-        interpreter.resize_tensor_input(source, shape)
+    for port, shape in zip(interpreter.get_input_details(), job.shapes, strict=True):
+        interpreter.resize_tensor_input(port["index"], shape)
     interpreter.allocate_tensors()
+    return interpreter
+
+
+def start_litert(job: Job) -> Run:
+    interpreter = litert_interpreter(job)
+    sources = [port["index"] for port in interpreter.get_input_details()]
     results = [port["index"] for port in interpreter.get_output_details()]
 
     def run(arrays: Arrays) -> Arrays:
@@ -49,7 +54,7 @@ def start_litert(job: Job) -> Run:
     return run
 
 
-def start_onnxruntime(job: Job) -> Run:
+def onnxruntime_session(job: Job) -> Any:
     import onnxruntime
 
     settings = onnxruntime.SessionOptions()
@@ -57,7 +62,11 @@ def start_onnxruntime(job: Job) -> Run:
     settings.intra_op_num_threads = job.threads
     # Asks for exact int8 sums, which Tenon always gives. The default overflows on x86 without VNNI.
     settings.add_session_config_entry("session.x64quantprecision", "1")
-    session = onnxruntime.InferenceSession(job.path, settings, ["CPUExecutionProvider"])
+    return onnxruntime.InferenceSession(job.path, settings, ["CPUExecutionProvider"])
+
+
+def start_onnxruntime(job: Job) -> Run:
+    session = onnxruntime_session(job)
     names = [port.name for port in session.get_inputs()]
     return lambda arrays: list(session.run(None, dict(zip(names, arrays, strict=True))))
 

@@ -1,13 +1,15 @@
 """Makes small .tflite models, and compares what Tenon and LiteRT's reference kernels give on them."""
 
 import warnings
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 import delegation
-import flatbuffers
 import numpy as np
 from ai_edge_litert import interpreter
 from ai_edge_litert import schema_py_generated as schema
+from tflite_writer import Function, Node, Tensor, describe_functions, serialize, tensors_of
+from tflite_writer import add_buffer as add_buffer
+from tflite_writer import options as options
 
 import tenon
 
@@ -16,56 +18,6 @@ QUANTIZED = ["uint8", "int8", "int16"]
 TUNED = "BUILTIN_WITHOUT_DEFAULT_DELEGATES"  # The reference kernels lack some operators.
 VARIABLE_OPERATORS = ["CALL_ONCE", "VAR_HANDLE", "READ_VARIABLE", "ASSIGN_VARIABLE"]
 REAL = ["float32", *QUANTIZED]
-
-
-@dataclass(eq=False)
-class Tensor:
-    dtype: str
-    shape: tuple = ()
-    data: np.ndarray | None = None  # an input's feed, or a constant's contents
-    scale: list = field(default_factory=list)
-    zero_point: list = field(default_factory=list)
-    axis: int = 0
-    is_constant: bool = False
-    signature: list | None = None
-    name: str | None = None
-    source: "Node | None" = None  # a node that joins the model along with this tensor
-    is_variable: bool = False
-    sparsity: object = None
-
-    def like(self):
-        """An output with the same elements."""
-        return Tensor(self.dtype, scale=self.scale, zero_point=self.zero_point)
-
-    def constant(self):
-        return replace(self, is_constant=True)
-
-
-@dataclass
-class Node:
-    type: str
-    inputs: list  # None for one that is left out
-    outputs: list
-    options: object = None
-    custom: bytes | None = None  # a custom operator's options
-    intermediates: list = field(default_factory=list)
-
-
-@dataclass
-class Function:
-    """A subgraph."""
-
-    inputs: list
-    nodes: list
-    outputs: list
-
-
-def options(table, **fields):
-    made = getattr(schema, f"{table}OptionsT")()
-    for name, value in fields.items():
-        assert hasattr(made, name), name
-        setattr(made, name, value)
-    return made
 
 
 def feed(array):
@@ -146,85 +98,13 @@ def draws(count=12):
     return [Random(seed) for seed in range(count)]
 
 
-def _describe_tensor(tensor, index, buffers):
-    made = schema.TensorT()
-    made.name = f"t{index}" if tensor.name is None else tensor.name
-    made.type = getattr(schema.TensorType, tensor.dtype.upper())
-    made.shape, made.shapeSignature = list(tensor.shape), tensor.signature
-    made.isVariable, made.sparsity = tensor.is_variable, tensor.sparsity
-    if len(tensor.scale):
-        made.quantization = schema.QuantizationParametersT()
-        made.quantization.scale = [float(scale) for scale in tensor.scale]
-        made.quantization.zeroPoint = [int(zero_point) for zero_point in tensor.zero_point]
-        made.quantization.quantizedDimension = tensor.axis
-    if tensor.is_constant:
-        made.buffer = add_buffer(buffers, tensor.data.tobytes())
-    return made
-
-
-def add_buffer(buffers, content):
-    buffers.append(schema.BufferT())
-    buffers[-1].data = np.frombuffer(content, np.uint8)
-    return len(buffers) - 1
-
-
-def _describe_node(node, indices, codes):
-    code = schema.OperatorCodeT()
-    made = schema.OperatorT()
-    if node.custom is None:
-        code.builtinCode = getattr(schema.BuiltinOperator, node.type)
-    else:
-        code.builtinCode, code.customCode = schema.BuiltinOperator.CUSTOM, node.type
-        made.customOptions = list(node.custom)
-    code.deprecatedBuiltinCode = min(code.builtinCode, 127)
-    # LiteRT has no version 1 of it.
-    code.version = 2 if node.type == "BROADCAST_TO" else 1
-    made.opcodeIndex = len(codes)
-    codes.append(code)
-    made.inputs = [indices.get(tensor, -1) for tensor in node.inputs]
-    made.outputs = [indices[tensor] for tensor in node.outputs]
-    made.intermediates = [indices[tensor] for tensor in node.intermediates]
-    if node.options is not None:
-        made.builtinOptions = node.options
-        made.builtinOptionsType = getattr(schema.BuiltinOptions, type(node.options).__name__.removesuffix("T"))
-    return made
-
-
-def _tensors(nodes):
-    return list(
-        dict.fromkeys(tensor for node in nodes for tensor in node.inputs + node.outputs + node.intermediates if tensor)
-    )
-
-
 def _inputs(nodes):
-    return [tensor for tensor in _tensors(nodes) if tensor.data is not None and not tensor.is_constant]
-
-
-def describe_functions(*functions):
-    model = schema.ModelT()
-    model.version, model.subgraphs, model.buffers, model.operatorCodes = 3, [], [schema.BufferT()], []
-    for function in functions:
-        nodes = [*(tensor.source for tensor in _tensors(function.nodes) if tensor.source), *function.nodes]
-        tensors = dict.fromkeys(_tensors(nodes) + function.inputs + function.outputs)
-        indices = {tensor: index for index, tensor in enumerate(tensors)}
-        subgraph = schema.SubGraphT()
-        subgraph.tensors = [_describe_tensor(tensor, index, model.buffers) for tensor, index in indices.items()]
-        subgraph.operators = [_describe_node(node, indices, model.operatorCodes) for node in nodes]
-        subgraph.inputs = [indices[tensor] for tensor in function.inputs]
-        subgraph.outputs = [indices[tensor] for tensor in function.outputs]
-        model.subgraphs.append(subgraph)
-    return model
+    return [tensor for tensor in tensors_of(nodes) if tensor.data is not None and not tensor.is_constant]
 
 
 def describe(*nodes):
     """A model whose inputs are the tensors with feeds, and whose outputs are the last node's."""
     return describe_functions(Function(_inputs(nodes), list(nodes), nodes[-1].outputs))
-
-
-def serialize(model):
-    builder = flatbuffers.Builder()
-    builder.Finish(model.Pack(builder), b"TFL3")
-    return bytes(builder.Output())
 
 
 def load(model, backend="ref", **more):

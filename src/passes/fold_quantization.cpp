@@ -97,6 +97,14 @@ std::optional<ValueId> integer_join(Rewriter& graph, const Node& node, const Ele
   return graph.add(node.op, inputs, to);
 }
 
+/// A `min` or `max` picks one of two stored values, if they and the result are all quantized alike.
+std::optional<ValueId> integer_extreme(Rewriter& graph, const Node& node, const ElementType& to) {
+  std::vector<ValueId> inputs = stored(graph, node.inputs);
+  if (graph.info(inputs[0]).element() != to || graph.info(inputs[1]).element() != to) return {};
+  for (ValueId& input : inputs) input = graph.add(op::Retype{{}}, {input});
+  return graph.add(op::Retype{to.quantization}, {graph.add(node.op, inputs)});
+}
+
 /// The float result of `node` quantized to `to`, if that can be computed in integers.
 std::optional<ValueId> integer_form(Rewriter& graph, const Node& node, const ElementType& to) {
   graph.name_after(node);
@@ -104,6 +112,8 @@ std::optional<ValueId> integer_form(Rewriter& graph, const Node& node, const Ele
     return integer_product(graph, node, node.inputs.size() > 2 ? std::optional(node.inputs[2]) : std::nullopt, to);
   }
   if (node.as<op::Concat>() || node.as<op::Select>() || node.as<op::Pad>()) return integer_join(graph, node, to);
+  if (computes(&node, BinaryFunction::min) || computes(&node, BinaryFunction::max))
+    return integer_extreme(graph, node, to);
   const std::vector<ValueId> inputs = stored(graph, node.inputs);
   if (is_integer_on(graph, node.op, inputs, to)) return graph.add(node.op, inputs, to);
   return computes(&node, BinaryFunction::add) ? integer_product_plus_bias(graph, node, to) : std::nullopt;

@@ -37,6 +37,8 @@ void optimize(Graph& graph, const Evaluator& evaluate) {
   sink_resizes(graph, evaluate);
   gather_phases(graph, evaluate);
   split_volumes(graph, evaluate);
+  pool_planes(graph);
+  join_shuffles(graph);
 }
 
 /// Whether the graph cannot be one plan as it stands.

@@ -93,6 +93,12 @@ void gather_phases(Graph& graph, const Evaluator& evaluate);
 /// Makes a float convolution over three axes a sum of convolutions over two.
 void split_volumes(Graph& graph, const Evaluator& evaluate);
 
+/// Drops the transposes around a float `Pool` whose neighbours both want its channels first.
+void pool_planes(Graph& graph);
+
+/// Makes one `Transpose` of two that have only a `Reshape` between them.
+void join_shuffles(Graph& graph);
+
 /// Makes one node of each swish, hard-swish and GELU that is spelled out.
 void fuse_activations(Graph& graph);
 

@@ -73,6 +73,14 @@ TEST_F(FoldQuantization, TakesArithmeticThatHasAnIntegerForm) {
   EXPECT_TRUE(stays(quantizing(binary(BinaryFunction::squared_difference, activation({99}), activation({99})))));
 }
 
+TEST_F(FoldQuantization, TakesTheLargerOfBytesThatAreQuantizedAlike) {
+  const auto larger = [&](float scale) {
+    return binary(BinaryFunction::max, activation({99}), activation({1}, scale));
+  };
+  EXPECT_TRUE(becomes(quantizing(larger(input_scale), input_scale, 120), "Retype Retype max Retype"));
+  EXPECT_TRUE(becomes(quantizing(larger(0.03F), input_scale, 120), "Dequantize Dequantize max Quantize"));
+}
+
 TEST_F(FoldQuantization, RequantizesOnlyWhereParametersDiffer) {
   const op::Pool pool{op::Pool::Function::max, {2, 2}};
   EXPECT_TRUE(becomes(quantizing(add(pool, {activation({1, 4, 4, 2})}), input_scale, 120), "Pool"));

@@ -29,6 +29,10 @@ function(tenon_kernels isa)
 endfunction()
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  # On x86, GCC interleaves independent chains of instructions only if asked to.
+  if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+    set_property(SOURCE kernels/operator_table.cpp PROPERTY COMPILE_OPTIONS -fschedule-insns -fsched-pressure)
+  endif()
   set(avx2 -mavx2 -mfma -mf16c -mbmi -mbmi2 -mtune=skylake)
   set(avx512 ${avx2} -mavx512f -mavx512vl -mavx512dq -mavx512bw)
   tenon_kernels(sse4 -msse4.2)

@@ -75,7 +75,7 @@ bool add_attention(const Compilation& compilation, const Node& node) {
   const Graph& graph = compilation.graph;
   const auto* attention = node.as<op::Attention>();
   const TensorInfo& output = graph.info(node.output());
-  if (attention == nullptr || output.type != DataType::float32 || !(attention->scale > 0)) return false;
+  if (attention == nullptr || output.type != DataType::float32 || !takes_beta(attention->scale)) return false;
   const Kernels& kernels = compilation.machine.kernels;
   const Shape& k = graph.info(node.inputs[1]).shape;
   const int64_t queries = output.shape.end()[-2];

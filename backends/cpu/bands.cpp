@@ -39,13 +39,15 @@ bool can_read_in_place(const Layer& layer, Encoding stored, Encoding operand, co
   const bool taps_are_adjacent = layer.input_strides.pixel == layer.input_channels * size &&
                                  (layer.columns.input > 1 || layer.input_strides.row == layer.input_strides.pixel);
   const bool offsets_fit = layer.input_strides.row * layer.rows.span(2) < int64_t{1} << 28;
-  return operand.format == stored.format && !reads_past_pixel && !layer.rows.is_padded() &&
-         !layer.columns.is_padded() && offsets_fit &&
-         (taps_are_adjacent || layer.taps() == 1 || layer.is_channelwise());
+  const bool needs_padding =
+      (layer.rows.is_padded() || layer.columns.is_padded()) &&
+      (layer.mac != Mac::sliding_real || layer.swapped || layer.residual || layer.rows.input > 1 << 30);
+  return layer.is_loaded_as_it_lies() && operand.format == stored.format && !reads_past_pixel && !needs_padding &&
+         offsets_fit && (taps_are_adjacent || layer.taps() == 1 || layer.is_channelwise());
 }
 
 int64_t buffer_pixel_stride(const Layer& layer, Encoding operand, int lanes) {
-  const int64_t dense = layer.input_channels * size_of(operand.format);
+  const int64_t dense = layer.operand_channels() * size_of(operand.format);
   if (!layer.is_channelwise() || dense < int64_t{4} * lanes) return dense;
   // Whole vectors keep loads aligned, and an odd number of cache lines spreads a window over the cache's sets.
   const int64_t aligned = round_up(dense, int64_t{4} * lanes);
@@ -54,7 +56,9 @@ int64_t buffer_pixel_stride(const Layer& layer, Encoding operand, int lanes) {
 
 // For each vector of sums.
 int64_t step_count(const Layer& layer, Encoding operand, int lanes) {
-  if (layer.is_winograd()) return divide_up(point_count(layer) * layer.depth(), layer.rows.tile * layer.rows.tile);
+  if (layer.is_winograd())
+    return divide_up(point_count(layer) * layer.depth() * size_of(operand.format),
+                     4 * layer.rows.tile * layer.rows.tile);
   const int64_t steps =
       divide_up(layer.taps() * layer.depth() * (layer.is_rescaled() ? 2 : size_of(operand.format)), 4);
   return layer.is_dot() ? divide_up(steps * layer.output_channels / layer.groups, lanes) : steps;
@@ -62,7 +66,7 @@ int64_t step_count(const Layer& layer, Encoding operand, int lanes) {
 
 bool is_flat(const Layer* layer) {
   const ImageStrides& strides = layer->input_strides;
-  return layer->is_pointwise() && !layer->is_channelwise() && !layer->is_phase() &&
+  return layer->is_pointwise() && !layer->is_channelwise() && !layer->is_phase() && !layer->from_planes &&
          strides.row == layer->columns.input * strides.pixel && strides.picture == layer->rows.input * strides.row;
 }
 
@@ -77,10 +81,9 @@ void flatten(Layer& layer) {
 // In a picture of a few long rows, the padded rows of one band would outweigh the whole tensor.
 bool is_worth_swapping(std::span<const Layer* const> layers) {
   const auto can_swap = [](const Layer* layer) {
-    const auto* pool = layer->node->as<op::Pool>();
     return (layer->is_channelwise() || layer->taps() == 1) && !layer->residual &&
-           !layer->node->as<op::ConvTranspose>() && !layer->is_zone &&
-           (pool == nullptr || pool->function == op::Pool::Function::max) &&
+           !layer->node->as<op::ConvTranspose>() && !layer->is_zone && !layer->from_planes &&
+           !layer->node->as<op::Pool>() &&
            std::max(layer->input_strides.picture, layer->output_strides.picture) < int64_t{1} << 28;
   };
   const Layer& last = *layers.back();
@@ -105,9 +108,8 @@ int64_t rows_per_task(const Chain& chain) {
 int64_t BandedLayer::buffer_bytes() const {
   if (layer.is_rescaled())
     return row_buffer_bytes() + round_up(band_rows * layer.columns.output * (rounded_pixel_bytes() + 4), 64);
-  if (!layer.is_winograd()) return row_buffer_bytes();
-  return row_buffer_bytes() +
-         tiles_at_once * (points_stride(layer, layer.input_channels) + points_stride(layer, layer.output_channels));
+  if (!layer.is_winograd()) return row_buffer_bytes() + zero_bytes();
+  return row_buffer_bytes() + tiles_at_once * (points_stride(layer) + sums_stride(layer));
 }
 
 int64_t Chain::buffer_bytes() const {
@@ -132,9 +134,10 @@ std::optional<ValueId> Chain::overwritable() const {
     return layer.rows.span(1) > layer.rows.pad && layer.rows.output == layer.rows.input &&
            (!layer.residual || layer.residual->value != first.input());
   };
-  const bool trails_input = tasks == 1 && !first.swapped && !first.is_phase() && !layers.front().reads_in_place &&
-                            std::ranges::all_of(layers, reads_ahead) &&
-                            last.output_strides.row == first.input_strides.row;
+  const bool trails_input = tasks == 1 && !first.swapped && !first.from_planes && !first.is_phase() &&
+                            !layers.front().reads_in_place && std::ranges::all_of(layers, reads_ahead) &&
+                            last.output_strides.row == first.input_strides.row &&
+                            last.output_strides.picture == first.input_strides.picture;
   return trails_input ? std::optional(first.input()) : std::nullopt;
 }
 
@@ -223,10 +226,12 @@ double estimate_cycles(const Chain& chain, int lanes) {
     // A task with part of a picture computes again the rows that it shares with its neighbours.
     rows = std::min(layer.rows.span(rows), layer.rows.input);
   }
+  // A sliding window waits for its input as long as a copy would.
   // Where tasks split the channels, each reads the whole input, much of it from other cores' caches.
   const BandedLayer& first = chain.layers.front();
   cycles += real(rows * first.row_stride) / 24 *
-            ((first.reads_in_place ? 0 : 1) + (chain.sweeps() > 1 && chain.splits_channels ? 2 : 0));
+            ((first.reads_in_place && !first.layer.is_sliding() ? 0 : 1) +
+             (chain.sweeps() > 1 && chain.splits_channels ? 2 : 0));
   if (chain.layers.size() > 1 && working_bytes > cache_bytes) cycles *= 1 + 0.02 * real(working_bytes) / cache_bytes;
   return cycles * pictures + (chain.tasks > 1 ? fork_cycles : 0);
 }

@@ -26,7 +26,18 @@ struct BandedLayer {
   /// A kernel may read up to a vector past its last pixel.
   int64_t row_buffer_bytes() const { return reads_in_place ? 0 : round_up(buffer_rows * row_stride + 64, 64); }
   int64_t rounded_pixel_bytes() const { return round_up(layer.input_channels, 2) * 2; }
-  /// After the rows come Winograd's points, or a rescaled layer's rounded pixels and their scales.
+  /// Whether the buffer is there for the padding above and below alone. Real kernels read nothing past a whole vector.
+  bool copies_rows_as_they_are() const {
+    return operand.format == Format::real && layer.is_loaded_as_it_lies() && !layer.columns.is_padded() &&
+           pixel_stride == layer.input_strides.pixel && row_stride == layer.input_strides.row &&
+           (!layer.is_channelwise() || layer.input_channels >= 16);
+  }
+  /// A layer that reads a padded picture in place takes the padding from a row of zeros.
+  int64_t zero_bytes() const {
+    const bool is_padded = layer.rows.is_padded() || layer.columns.is_padded();
+    return reads_in_place && is_padded ? round_up((layer.columns.pad + layer.columns.input) * pixel_stride, 64) : 0;
+  }
+  /// After the rows come those zeros, Winograd's points, or a rescaled layer's rounded pixels and their scales.
   int64_t buffer_bytes() const;
 };
 

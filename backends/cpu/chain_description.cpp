@@ -13,6 +13,7 @@ std::string_view name_of(Mac mac) {
     case Mac::dense_pairs: return "dense_pairs";
     case Mac::dense_narrow_pairs: return "dense_narrow_pairs";
     case Mac::dense_rescaled_pairs: return "dense_rescaled_pairs";
+    case Mac::dense_raw_pairs: return "dense_raw_pairs";
     case Mac::dense_bytes: return "dense_bytes";
     case Mac::dot_real: return "dot_real";
     case Mac::dot_pairs: return "dot_pairs";
@@ -20,8 +21,6 @@ std::string_view name_of(Mac mac) {
     case Mac::sliding_pairs: return "sliding_pairs";
     case Mac::channelwise_real: return "channelwise_real";
     case Mac::channelwise_pairs: return "channelwise_pairs";
-    case Mac::maximum_real: return "maximum_real";
-    case Mac::maximum_pairs: return "maximum_pairs";
   }
   return "unknown";
 }

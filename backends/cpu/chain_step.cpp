@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "cpu/encoding.hpp"
+#include "cpu/gatherer.hpp"
 #include "cpu/stage.hpp"
 #include "cpu/steps.hpp"
 
@@ -15,6 +16,7 @@ struct PackedChain {
   const Kernels& kernels;
   std::vector<Stage> stages = {};
   Recode load = {};
+  std::optional<Gatherer> spreader = {};  // in its place, for a spread layer
   size_t output_operand = 0;
   int64_t scratch_bytes = 0;  // for each task
   double cycles = 0;          // likewise
@@ -22,11 +24,22 @@ struct PackedChain {
   bool splits_channels = false;
 };
 
+// The processor cannot follow a stream in each plane.
+void fetch_planes(const std::byte* from, int64_t planes, int64_t plane_bytes, int64_t bytes) {
+  for (; planes > 0; --planes, from += plane_bytes) {
+    for (int64_t line = 0; line < bytes; line += 64) __builtin_prefetch(from + line, 0, 2);
+  }
+}
+
 // One task's pass over a chain.
 class Sweep {
  public:
   Sweep(const PackedChain& chain, HostProgram::Operands operands, std::byte* scratch, Brake& brake)
-      : chain_(chain), operands_(operands), brake_(brake) {
+      : chain_(chain),
+        operands_(operands),
+        brake_(brake),
+        can_bypass_(chain.stages.front().banded().copies_rows_as_they_are() &&
+                    operands[0] != operands[chain.output_operand]) {
     for (size_t index = 0; index < chain.stages.size(); ++index) {
       windows_[index].buffer = scratch;
       scratch += chain.stages[index].banded().buffer_bytes();
@@ -60,6 +73,7 @@ class Sweep {
   static void pad_columns(const Stage& stage, std::byte* buffer) {
     const BandedLayer& banded = stage.banded();
     const Extent& columns = banded.layer.columns;
+    if (banded.reads_in_place) return stage.pad(buffer, banded.zero_bytes());
     if (!columns.is_padded()) return;
     const int64_t before = columns.pad * banded.pixel_stride;
     const int64_t between = banded.row_stride - columns.input * banded.pixel_stride;
@@ -100,9 +114,15 @@ class Sweep {
   const std::byte* fetch(size_t index, Range rows) {
     const Stage& stage = chain_.stages[index];
     const BandedLayer& banded = stage.banded();
-    if (banded.reads_in_place) return input_ + rows.begin * banded.row_stride;
+    if (banded.reads_in_place)
+      return input_ + rows.begin * banded.row_stride - banded.layer.columns.pad * banded.pixel_stride;
 
     Range& held = windows_[index].held;
+    // Only the bands that reach the padding above or below need their rows moved.
+    if (index == 0 && can_bypass_ && rows.begin >= 0 && rows.end <= banded.layer.rows.input) {
+      held = {rows.begin, rows.begin};
+      return input_ + rows.begin * banded.row_stride;
+    }
     const auto address = [&](int64_t row) { return windows_[index].buffer + (row - held.begin) * banded.row_stride; };
     if (rows.begin >= held.end) {
       held = {rows.begin, rows.begin};
@@ -123,12 +143,30 @@ class Sweep {
     return address(rows.begin);
   }
 
+  void load_planes(Range rows, std::byte* to) const {
+    const BandedLayer& banded = chain_.stages.front().banded();
+    const int64_t width = banded.layer.columns.input;
+    const Copy copy{4, {4, banded.layer.rows.input * width * 4}, {banded.pixel_stride, 4}};
+    fetch_planes(input_ + rows.begin * width * 4, banded.layer.input_channels, copy.from.column,
+                 rows.size() * width * 4);
+    const int64_t together = banded.row_stride == width * banded.pixel_stride ? rows.size() : 1;
+    for (int64_t row = rows.begin; row < rows.end; row += together, to += banded.row_stride)
+      chain_.kernels.copy(copy, {together * width, banded.layer.input_channels}, input_ + row * width * 4, to);
+  }
+
   void load(Range rows, std::byte* to) const {
     const BandedLayer& banded = chain_.stages.front().banded();
+    if (banded.layer.from_planes) return load_planes(rows, to);
     const int64_t width = banded.layer.columns.input;
     const int64_t channels = banded.layer.input_channels;
     const ImageStrides& strides = banded.layer.input_strides;
     const std::byte* from = input_ + rows.begin * strides.row;
+    if (chain_.spreader) {
+      for (int64_t row = 0; row < rows.size(); ++row)
+        chain_.spreader->run(width, from + row * strides.row, strides.pixel, to + row * banded.row_stride,
+                             banded.pixel_stride);
+      return;
+    }
     const auto recode = [&](Block block, int64_t from_stride, int64_t to_stride) {
       chain_.kernels.recode(chain_.load, block, from, from_stride, to, to_stride);
     };
@@ -149,6 +187,7 @@ class Sweep {
   const PackedChain& chain_;
   HostProgram::Operands operands_;
   Brake& brake_;
+  bool can_bypass_;
   const std::byte* input_ = nullptr;  // the picture's
   std::array<Window, Chain::most_layers> windows_;
 };
@@ -169,6 +208,16 @@ void run_task(const PackedChain& chain, HostProgram::Operands operands, int task
   std::byte* scratch =
       chain.scratch_bytes == 0 ? small_scratch.data() : operands[chain.output_operand + 1] + task * chain.scratch_bytes;
   Sweep(chain, operands, scratch, brake).run(rows, panels);
+}
+
+Gatherer spreader_for(const Layer& layer, const OperatorKernels& kernels) {
+  const int64_t group_outputs = layer.output_channels * layer.spread_depth / layer.input_channels;
+  std::vector<ptrdiff_t> offsets;
+  for (int64_t term = 0; term < layer.spread_depth; ++term) {
+    for (int64_t channel = 0; channel < layer.output_channels; ++channel)
+      offsets.push_back((channel / group_outputs * layer.spread_depth + term) * 4);
+  }
+  return {kernels, std::move(offsets), 4, layer.input_channels * 4};
 }
 
 Destination destination_of(const Graph& graph, const Chain& chain, size_t index) {
@@ -194,6 +243,8 @@ void add_chain(const Compilation& compilation, const Chain& chain) {
     if (banded.layer.residual) reads.push_back(banded.layer.residual->value);
   }
   packed->load = {encoding_of(graph.info(reads.front())), chain.layers.front().operand};
+  if (const Layer& first = chain.layers.front().layer; first.spread_depth > 0)
+    packed->spreader = spreader_for(first, compilation.kernels());
   packed->output_operand = reads.size();
   packed->scratch_bytes = chain.scratch_bytes() / chain.sweeps();
   packed->cycles = estimate_cycles(chain, machine.kernels.lanes);

@@ -27,23 +27,17 @@ std::vector<float> average_scales(const Graph& graph, const Layer& layer, const 
 }
 
 PackedChannels pack_pool(const Graph& graph, const Layer& layer, const ProductLayout& layout, const op::Pool& pool) {
-  const bool is_max = pool.function == op::Pool::Function::max;
   const size_t count = layout.panels.size() * 2 * layout.lanes;
-  int32_t initial = 0;
-  if (layer.mac == Mac::maximum_real) initial = std::bit_cast<int32_t>(-std::numeric_limits<float>::infinity());
-  if (layer.mac == Mac::maximum_pairs) initial = std::numeric_limits<int32_t>::min();
-  return {.initial = std::vector(count, initial),
-          .scales = std::vector(count, layer.mac == Mac::maximum_pairs ? maximum_pairs_scale : 1),
+  return {.initial = std::vector<int32_t>(count),
+          .scales = std::vector(count, 1.0F),
           .biases = {},
-          .pixel_scales = is_max ? std::vector<float>() : average_scales(graph, layer, pool)};
+          .pixel_scales = average_scales(graph, layer, pool)};
 }
 
 PackedChannels pack_real_product(const Graph& graph, const Layer& layer, const ProductLayout& layout) {
   const Node& node = *layer.node;
-  // Winograd's products leave the bias to the transform after them.
-  const std::span<const float> biases = node.inputs.size() > 2 && !layer.is_winograd()
-                                            ? graph.constant(node.inputs[2]).values<float>()
-                                            : std::span<const float>();
+  const std::span<const float> biases =
+      node.inputs.size() > 2 ? graph.constant(node.inputs[2]).values<float>() : std::span<const float>();
   const auto bias = [&](int channel) { return biases.empty() ? 0 : biases[channel]; };
   PackedChannels packed;
   packed.initial = layout.by_lane<int32_t>(
@@ -54,6 +48,13 @@ PackedChannels pack_real_product(const Graph& graph, const Layer& layer, const P
     packed.biases = layout.by_lane<float>(bias);
   }
   return packed;
+}
+
+auto multipliers_of(const Graph& graph, const Node& node) {
+  return [input = graph.info(node.inputs[0]).quantization.scale(), &weights = graph.info(node.inputs[1]).quantization,
+          output = graph.info(node.output()).quantization.scale()](int channel) {
+    return product_multiplier(input, weights.scale(channel), output);
+  };
 }
 
 PackedChannels pack_quantized_product(const Graph& graph, const Layer& layer, const ProductLayout& layout,
@@ -69,19 +70,32 @@ PackedChannels pack_quantized_product(const Graph& graph, const Layer& layer, co
     for (const int64_t run : runs) initial -= int64_t{input_offset} * sums[channel * layout.weight_runs + run];
     return static_cast<int32_t>(initial);
   });
-  const Quantization& of_weights = graph.info(node.inputs[1]).quantization;
-  const float input_scale = graph.info(layer.input()).quantization.scale();
-  const float output_scale = graph.info(node.output()).quantization.scale();
-  packed.scales = layout.by_lane<float>(
-      [&](int channel) { return product_multiplier(input_scale, of_weights.scale(channel), output_scale); });
+  packed.scales = layout.by_lane<float>(multipliers_of(graph, node));
   return packed;
 }
 
 }  // namespace
 
+PackedChannels pack_tile_channels(const Graph& graph, const Layer& layer) {
+  const Node& node = *layer.node;
+  PackedChannels packed{std::vector<int32_t>(layer.output_channels), {}, {}, {}};
+  if (!graph.info(layer.input()).quantization) {
+    if (node.inputs.size() > 2)
+      std::ranges::transform(graph.constant(node.inputs[2]).values<float>(), packed.initial.begin(),
+                             [](float bias) { return std::bit_cast<int32_t>(bias); });
+    return packed;
+  }
+  std::ranges::transform(integer_biases(graph, node), packed.initial.begin(),
+                         [](int64_t bias) { return static_cast<int32_t>(bias); });
+  const auto multiplier = multipliers_of(graph, node);
+  for (int channel = 0; channel < layer.output_channels; ++channel) packed.scales.push_back(multiplier(channel));
+  return packed;
+}
+
 PackedChannels pack_channels(const Graph& graph, const Layer& layer, const ProductLayout& layout,
                              const PackedWeights& weights, int32_t input_offset) {
   if (const auto* pool = layer.node->as<op::Pool>()) return pack_pool(graph, layer, layout, *pool);
+  if (layer.is_winograd()) return {std::vector<int32_t>(layout.panels.size() * 2 * layout.lanes), {}, {}, {}};
   if (!graph.info(layer.input()).quantization) return pack_real_product(graph, layer, layout);
   return pack_quantized_product(graph, layer, layout, weights, input_offset);
 }

@@ -29,6 +29,7 @@ class Consumers {
   /// The same, unless it is absorbed already.
   const Node* sole(ValueId value) const { return sole_[value] && !is_absorbed(*sole_[value]) ? sole_[value] : nullptr; }
 
+  const Node* maker(ValueId value) const { return makers_[value]; }
   bool is_made_before(ValueId value, const Node& node) const { return !makers_[value] || makers_[value] < &node; }
 
   void absorb(const Node& node) { absorbed_[index_of(node)] = true; }

@@ -147,7 +147,7 @@ bool has_short_rows(const BinaryArguments& arguments, Block block, int lanes) {
   const auto is_cheap = [&](Strides strides) {
     return strides.column != 0 && (strides.row == 0 || strides.row == row_bytes);
   };
-  return block.columns < lanes || (block.rows >= 128 && is_cheap(arguments.a_strides) && is_cheap(arguments.b_strides));
+  return row_bytes < 4 * lanes || (block.rows >= 128 && is_cheap(arguments.a_strides) && is_cheap(arguments.b_strides));
 }
 
 // Short rows become one long row, once the operands that repeat have been written out.
@@ -257,6 +257,16 @@ bool add_comparison(const Compilation& compilation, const Node& node, const op::
   return true;
 }
 
+bool add_byte_extreme(const Compilation& compilation, const Node& node, const op::Binary& binary) {
+  const DataType type = compilation.graph.info(node.output()).type;
+  if ((binary.function != BinaryFunction::min && binary.function != BinaryFunction::max) || !is_integer(type) ||
+      size_of(type) != 1) {
+    return false;
+  }
+  add_combination(compilation, *binary_kernel(binary.function), {node.inputs[0], node.inputs[1], node.output()}, {});
+  return true;
+}
+
 bool add_wrapping(const Compilation& compilation, const Node& node, const op::Binary& binary) {
   const TensorInfo& output = compilation.graph.info(node.output());
   if (binary.function > BinaryFunction::mul || !is_integer(output.type) || size_of(output.type) != 4 ||
@@ -316,7 +326,8 @@ bool add_elementwise(const Compilation& compilation, const Node& node) {
   if (node.as<op::Select>()) return add_select(compilation, node);
   const auto* binary = node.as<op::Binary>();
   if (!has_elementwise_kernel(compilation.graph, node))
-    return binary && (add_comparison(compilation, node, *binary) || add_wrapping(compilation, node, *binary));
+    return binary && (add_comparison(compilation, node, *binary) || add_wrapping(compilation, node, *binary) ||
+                      add_byte_extreme(compilation, node, *binary));
   if (const auto* unary = node.as<op::Unary>()) {
     add_unary(compilation, node, *unary);
   } else if (binary != nullptr) {

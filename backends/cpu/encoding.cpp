@@ -13,7 +13,7 @@ bool is_encodable(const TensorInfo& info) {
 }
 
 Encoding encoding_of(const TensorInfo& info) {
-  if (!info.quantization) return {};
+  if (info.type == DataType::float32) return {};
   if (info.type == DataType::int16) return {Format::int16};
   return {info.type == DataType::int8 ? Format::int8 : Format::uint8, info.quantization.zero_point()};
 }

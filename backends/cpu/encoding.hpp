@@ -11,6 +11,7 @@ namespace tenon::cpu {
 bool is_encodable(const TensorInfo& info);
 
 /// These take an encodable tensor, or an int16 one with a zero point of 0, which layers alone can use.
+/// Plain bytes have an encoding too.
 Encoding encoding_of(const TensorInfo& info);
 Clamp full_range(const TensorInfo& info);
 

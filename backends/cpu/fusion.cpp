@@ -14,7 +14,8 @@ Fusion::Fusion(const Graph& graph, const Kernels& kernels)
     if (streams_its_matrix(graph, node)) continue;
     const std::vector<Layer> matched = match_layers(graph, node, kernels, consumers);
     if (matched.empty()) continue;
-    for (const Node* part = &node;; part = consumers.only_user(part->output())) {
+    for (const Node* part = matched[0].from_planes ? matched[0].from_planes : &node;;
+         part = consumers.only_user(part->output())) {
       layer_of_node_[consumers.index_of(*part)] = static_cast<int>(layers.size());
       if (part == matched[0].last_node) break;
     }

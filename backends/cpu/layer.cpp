@@ -8,65 +8,93 @@
 namespace tenon::cpu {
 namespace {
 
-bool is_operand(const TensorInfo& info) {
-  const bool centred_int16 = info.type == DataType::int16 && info.quantization && !info.quantization.per_axis() &&
-                             info.quantization.zero_point() == 0;
-  return (is_encodable(info) || centred_int16) && info.element_count() > 0;
-}
-
 // A bound on the sum of any one channel's weights, less their zero point and their signs.
 double weight_bound(const Layer& layer, const Graph& graph, bool measured) {
   const int64_t length = layer.taps() * layer.depth();
   if (layer.node->as<op::Pool>()) return static_cast<double>(length);
   const ValueId weights = layer.node->inputs[1];
-  if (!fits_int8(graph.info(weights))) return 255.0 * static_cast<double>(length);
-  if (!measured || graph.info(weights).type != DataType::int8) return 128.0 * static_cast<double>(length);
-  const std::span<const int8_t> values = graph.constant(weights).values<int8_t>();
+  if (!measured) return (fits_int8(graph.info(weights)) ? 128.0 : 255.0) * static_cast<double>(length);
   const auto* matmul = layer.node->as<op::MatMul>();
-  const int64_t stored_length = std::ssize(values) / layer.output_channels;
-  std::vector<int64_t> sums(layer.output_channels);
-  for (int64_t index = 0; index < std::ssize(values); ++index) {
-    sums[matmul && !matmul->transpose_b ? index % layer.output_channels : index / stored_length] +=
-        std::abs(values[index]);
+  std::vector<int16_t> terms(graph.info(weights).element_count() / layer.output_channels);
+  int64_t largest = 0;
+  for (int64_t channel = 0; channel < layer.output_channels; ++channel) {
+    read_centred(graph, weights, channel, terms, matmul && !matmul->transpose_b ? layer.output_channels : 0);
+    int64_t sum = 0;
+    for (const int16_t term : terms) sum += std::abs(term);
+    largest = std::max(largest, sum);
   }
-  return static_cast<double>(std::ranges::max(sums));
+  return static_cast<double>(largest);
+}
+
+// Whether `holds(reach)` for a bound on the layer's sums. The weights are read only if a rough one fails.
+template <class Holds>
+bool holds_for_sums(const Layer& layer, const Graph& graph, const Holds& holds) {
+  const double input_reach = size_of(graph.info(layer.input()).type) == 1 ? 255 : 32768;
+  return holds(weight_bound(layer, graph, false) * input_reach) ||
+         holds(weight_bound(layer, graph, true) * input_reach);
 }
 
 bool has_exact_sums(const Layer& layer, const Graph& graph) {
-  const double input_reach = size_of(graph.info(layer.input()).type) == 1 ? 255 : 32768;
-  return sums_fit(graph, *layer.node, weight_bound(layer, graph, false) * input_reach) ||
-         sums_fit(graph, *layer.node, weight_bound(layer, graph, true) * input_reach);
+  return holds_for_sums(layer, graph, [&](double reach) { return sums_fit(graph, *layer.node, reach); });
 }
 
 }  // namespace
 
 std::vector<Layer> match_layers(const Graph& graph, const Node& node, const Kernels& kernels, Consumers& consumers) {
-  if (!node.as<op::Conv>() && !node.as<op::ConvTranspose>() && !node.as<op::MatMul>() && !node.as<op::Pool>())
-    return {};
+  const auto* pool = node.as<op::Pool>();
+  const bool averages_integers =
+      pool != nullptr && pool->function == op::Pool::Function::average && graph.info(node.output()).quantization;
+  if (!is_any<op::Conv, op::ConvTranspose, op::MatMul>(node.op) && !averages_integers) return {};
   const auto is_constant = [&](ValueId value) { return static_cast<bool>(graph.constant(value)); };
-  if (!is_operand(graph.info(node.inputs[0])) || !is_operand(graph.info(node.output())) ||
+  if (!is_layer_operand(graph.info(node.inputs[0])) || !is_layer_operand(graph.info(node.output())) ||
       !std::ranges::all_of(std::span(node.inputs).subspan(1), is_constant)) {
     return {};
   }
   std::vector<Layer> layers = read_geometry(graph, node);
   for (Layer& layer : layers) {
     layer.mac = choose_mac(layer, graph, kernels);
+    if (layer.is_channelwise() && layer.groups > 1 &&
+        layer.groups < std::max(layer.input_channels, layer.output_channels))
+      layer.spread_depth = layer.input_channels / layer.groups;
     if (layer.is_channelwise()) layer.groups = 1;
     if (graph.info(layer.input()).quantization && !has_exact_sums(layer, graph)) return {};
-    layer.rows.tile = layer.columns.tile = winograd_tile(layer, kernels.lanes);
+    layer.rows.tile = layer.columns.tile = winograd_tile(layer, graph, kernels.lanes);
+    if (layer.is_winograd() && layer.mac == Mac::dense_narrow_pairs) layer.mac = Mac::dense_pairs;
   }
   for (Layer& layer : layers) absorb_epilogue(layer, graph, consumers);
   if (layers.empty()) return {};
+  absorb_transpose(layers[0], graph, consumers);
+  if (layers[0].from_planes) consumers.absorb(*layers[0].from_planes);
   for (const Node* part = &node; part != layers[0].last_node; part = consumers.only_user(part->output()))
     consumers.absorb(*part);
   consumers.absorb(*layers[0].last_node);
   return layers;
 }
 
+bool is_layer_operand(const TensorInfo& info) {
+  const bool centred_int16 = info.type == DataType::int16 && info.quantization && !info.quantization.per_axis() &&
+                             info.quantization.zero_point() == 0;
+  return (is_encodable(info) || centred_int16) && info.element_count() > 0;
+}
+
 bool fits_int8(const TensorInfo& weights) {
   const int32_t centre = weights.type == DataType::int8 ? 0 : 128;
   return std::ranges::all_of(weights.quantization.zero_points(),
                              [&](int32_t zero_point) { return zero_point == centre; });
+}
+
+void read_centred(const Graph& graph, ValueId weights, int64_t channel, std::span<int16_t> terms, int64_t columns) {
+  const TensorInfo& info = graph.info(weights);
+  const int sign = info.type == DataType::int8 ? 128 : 0;
+  const int offset = info.quantization.zero_point(channel) + sign;
+  const std::byte* from = graph.constant(weights).bytes().data() + channel * (columns > 0 ? 1 : std::ssize(terms));
+  const int64_t step = std::max<int64_t>(columns, 1);
+  for (int64_t index = 0; index < std::ssize(terms); ++index)
+    terms[index] = static_cast<int16_t>((static_cast<int>(from[index * step]) ^ sign) - offset);
+}
+
+bool sums_stay_below(const Layer& layer, const Graph& graph, double limit) {
+  return holds_for_sums(layer, graph, [=](double reach) { return reach < limit; });
 }
 
 std::vector<int64_t> integer_biases(const Graph& graph, const Node& node) {

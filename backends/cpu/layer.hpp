@@ -67,8 +67,9 @@ struct ImageStrides {
   int64_t pixel = 0;
 };
 
-/// A convolution, pool or product with a constant matrix, and the elementwise nodes after it that its kernel
-/// absorbs. All are seen as two-dimensional: a matrix, or a one-dimensional picture, is a single column of pixels.
+/// A convolution, quantized average pool or product with a constant matrix, and the elementwise nodes after it that its
+/// kernel absorbs. All are seen as two-dimensional: a matrix, or a one-dimensional picture, is a single column of
+/// pixels.
 struct Layer {
   const Node* node;
   const Node* last_node;
@@ -81,6 +82,12 @@ struct Layer {
   int64_t groups = 1;    ///< 1 for a channelwise layer too
   bool swapped = false;  ///< `rows` are the picture's columns, and the other way round
   bool is_zone = false;
+  bool is_turned = false;  ///< The picture is one row, which `rows` describes.
+  /// Unless this is 0, narrow groups run as a channelwise layer. Its input is *spread*: each pixel holds, for each of
+  /// this many terms of a group, every output channel's operand.
+  int64_t spread_depth = 0;
+  /// The transpose from channels first that it absorbs. `input_strides` are then those of that node's result.
+  const Node* from_planes = nullptr;
   ImageStrides input_strides = {};
   ImageStrides output_strides = {};
   int64_t output_offset = 0;
@@ -89,34 +96,46 @@ struct Layer {
   std::optional<Residual> residual = {};
   std::optional<Activation> activation = {};
 
-  ValueId input() const { return node->inputs[0]; }
+  ValueId input() const { return (from_planes ? from_planes : node)->inputs[0]; }
   ValueId output() const { return last_node->output(); }
+  bool is_loaded_as_it_lies() const { return spread_depth == 0 && from_planes == nullptr; }
   bool is_channelwise() const { return mac >= first_channelwise_mac; }
   bool is_dot() const { return mac == Mac::dot_real || mac == Mac::dot_pairs; }
   bool is_sliding() const { return mac == Mac::sliding_real || mac == Mac::sliding_pairs; }
   bool is_rescaled() const { return mac == Mac::dense_rescaled_pairs; }
   bool is_pointwise() const { return rows.is_pointwise() && columns.is_pointwise(); }
   bool is_phase() const { return is_zone || rows.phase.step > 1 || columns.phase.step > 1; }
-  bool is_maximum() const { return mac == Mac::maximum_real || mac == Mac::maximum_pairs; }
   bool is_winograd() const { return rows.tile > 1; }
   int64_t taps() const { return rows.kernel * columns.kernel; }
   /// Zones share the whole kernel's weights.
   int64_t packed_taps() const { return is_zone ? rows.phase.all_taps * columns.phase.all_taps : taps(); }
   /// Input channels that each output channel reads.
-  int64_t depth() const { return is_channelwise() ? 1 : input_channels / groups; }
+  int64_t depth() const { return is_channelwise() ? std::max<int64_t>(spread_depth, 1) : input_channels / groups; }
+  /// In each pixel that the kernel reads.
+  int64_t operand_channels() const { return spread_depth > 0 ? spread_depth * output_channels : input_channels; }
 };
 
 /// The layer that starts at `node`, or one for each of its phases or zones; none if the product kernels
 /// cannot run the node exactly. Marks the nodes that they absorb.
 std::vector<Layer> match_layers(const Graph& graph, const Node& node, const Kernels& kernels, Consumers& consumers);
 
-/// The parts of that: the layers' sizes, and then a layer's step and its epilogue.
+/// The parts of that: the layers' sizes, and then a layer's step, its epilogue and a transpose before it.
 std::vector<Layer> read_geometry(const Graph& graph, const Node& node);
 Mac choose_mac(const Layer& layer, const Graph& graph, const Kernels& kernels);
 void absorb_epilogue(Layer& layer, const Graph& graph, const Consumers& consumers);
+void absorb_transpose(Layer& layer, const Graph& graph, const Consumers& consumers);
+
+/// Whether layers and pools can read and write such a tensor.
+bool is_layer_operand(const TensorInfo& info);
 
 /// Whether quantized weights, less their zero point, are int8s.
 bool fits_int8(const TensorInfo& weights);
+
+/// One channel's quantized weights, less their zero point: a row, or else one of this many `columns`.
+void read_centred(const Graph& graph, ValueId weights, int64_t channel, std::span<int16_t> terms, int64_t columns = 0);
+
+/// Whether a quantized layer's sums, without their bias, are smaller than this for any input.
+bool sums_stay_below(const Layer& layer, const Graph& graph, double limit);
 
 /// A quantized product's biases.
 std::vector<int64_t> integer_biases(const Graph& graph, const Node& node);

@@ -49,9 +49,9 @@ std::vector<Extent> zoning(const Axis& axis) {
   return zones;
 }
 
-// None if some phase would have no taps, or unevenly spaced ones.
+// None if some phase's taps would be unevenly spaced. Where the stride is larger than the kernel, some have no taps.
 std::vector<Extent> scattering(const Axis& axis) {
-  if (axis.stride > axis.kernel || (axis.stride > 1 && axis.dilation > 1)) return {};
+  if (axis.stride > 1 && axis.dilation > 1) return {};
   std::vector<Extent> phases;
   for (int64_t start = 0; start < std::min(axis.stride, axis.output); ++start) {
     const int64_t lowest_tap = ((start + axis.pad) % axis.stride + axis.stride) % axis.stride;
@@ -88,6 +88,7 @@ std::vector<Layer> slide(Layer layer, const Shape& input, const Shape& output, s
     for (const Extent& columns : extents(1)) {
       layer.rows = turned ? columns : rows;
       layer.columns = turned ? Extent{} : columns;
+      layer.is_turned = turned;
       layers.push_back(layer);
     }
   }
@@ -114,6 +115,19 @@ std::vector<Layer> convolve(const Layer& layer, const Shape& input, const Shape&
   return !zones.empty() && zoned_products < share * products(whole[0]) ? zones : whole;
 }
 
+// A phase without taps holds the bias alone. It gets one term, which reads padding.
+void give_a_tap(Layer& layer) {
+  if (layer.taps() > 0) return;
+  layer.input_channels = layer.groups;
+  for (Extent* extent : {&layer.rows, &layer.columns}) {
+    const Phase& phase = extent->phase;
+    *extent = {.input = extent->output,
+               .output = extent->output,
+               .phase = {.start = phase.start, .step = phase.step, .all_outputs = phase.all_outputs}};
+  }
+  layer.rows.pad = layer.rows.output;
+}
+
 std::vector<Layer> read_windows(const Graph& graph, const Node& node) {
   const Shape& input = graph.info(node.inputs[0]).shape;
   const Shape& output = graph.info(node.output()).shape;
@@ -130,7 +144,9 @@ std::vector<Layer> read_windows(const Graph& graph, const Node& node) {
     const auto phases = [](double count, int64_t stride) { return count * static_cast<double>(stride); };
     if (std::accumulate(conv->window.strides.begin(), conv->window.strides.end(), 1.0, phases) > most_phases) return {};
     layer.groups = conv->groups;
-    return slide(layer, input, output, kernel, conv->window, scattering);
+    std::vector<Layer> layers = slide(layer, input, output, kernel, conv->window, scattering);
+    std::ranges::for_each(layers, give_a_tap);
+    return layers;
   }
   if (element_count(weights) != layer.input_channels * layer.output_channels) return {};
   const int64_t rows = element_count(input) / layer.input_channels;

@@ -25,6 +25,20 @@ bool prefers_dots(const Layer& layer, int lanes, int dot_per_lane, int dense_per
          channels * (runs * divide_up(run, terms) + steps_to_add_lanes) < runs * divide_up(run, dense_per_lane);
 }
 
+// A group with few outputs leaves most of a dense step's lanes empty. The costs are cycles for a vector of outputs.
+bool prefers_spreading(const Layer& layer, int lanes) {
+  const int64_t outputs = layer.output_channels / layer.groups;
+  if (!layer.node->as<op::Conv>() || layer.groups == 1 || layer.is_zone || outputs >= lanes || layer.depth() > lanes)
+    return false;
+  const auto real = [](int64_t count) { return static_cast<double>(count); };
+  const double window =
+      real(layer.rows.span(4) * layer.columns.padded_input()) * real(layer.depth() * layer.output_channels);
+  const double terms = real(layer.taps() * layer.depth());
+  const auto inputs = [&](const Extent& extent) { return extent.kernel == 1 ? 1 : real(extent.stride); };
+  const double spread = 0.6 * terms + 4 * real(layer.depth()) * inputs(layer.rows) * inputs(layer.columns);
+  return window < 0x1p24 && spread < (0.8 * terms + 5) * lanes / real(outputs);
+}
+
 // Rounding each pixel's input to int16 pays if it then meets enough weights.
 bool prefers_rescaling(const Layer& layer) {
   const int64_t depth = layer.input_channels;
@@ -37,13 +51,10 @@ bool prefers_rescaling(const Layer& layer) {
 Mac choose_mac(const Layer& layer, const Graph& graph, const Kernels& kernels) {
   const TensorInfo& input = graph.info(layer.input());
   const bool quantized = static_cast<bool>(input.quantization);
-  const auto* pool = layer.node->as<op::Pool>();
-  if (pool != nullptr && pool->function == op::Pool::Function::max)
-    return quantized ? Mac::maximum_pairs : Mac::maximum_real;
   const bool depthwise =
       layer.groups > 1 && layer.groups == layer.input_channels && layer.groups == layer.output_channels;
-  if (pool != nullptr || depthwise) {
-    if (can_slide(layer, quantized)) return quantized ? Mac::sliding_pairs : Mac::sliding_real;
+  if (layer.node->as<op::Pool>() || depthwise || (!quantized && prefers_spreading(layer, kernels.lanes))) {
+    if (can_slide(layer, quantized) && layer.depth() == 1) return quantized ? Mac::sliding_pairs : Mac::sliding_real;
     return quantized ? Mac::channelwise_pairs : Mac::channelwise_real;
   }
   const TensorInfo& weights = graph.info(layer.node->inputs[1]);

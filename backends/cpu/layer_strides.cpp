@@ -2,6 +2,8 @@
 
 #include <optional>
 
+#include <utility>
+
 namespace tenon::cpu {
 namespace {
 
@@ -35,11 +37,19 @@ std::optional<ImageStrides> input_strides(const Layer& layer, const TensorInfo& 
   return ImageStrides{strides[0], strides[1], strides[2]};
 }
 
+// A single tap with a stride reads a smaller picture whose pixels lie apart, and the rest need not be loaded.
+void skip_unread(Extent& extent, int64_t& stride) {
+  if (extent.kernel > 1 || extent.is_padded() || extent.output == 1 || extent.stride > longest_row / stride) return;
+  stride *= std::exchange(extent.stride, 1);
+  extent.input = extent.output;
+}
+
 }  // namespace
 
 bool can_stride(const Graph& graph, const Layer& layer, ValueId value, std::span<const int64_t> strides) {
   const TensorInfo& info = graph.info(value);
   if (layer.is_phase() || !has_adjacent_channels(info, strides)) return false;
+  if (layer.from_planes && value == layer.input()) return false;
   const bool is_residual = layer.residual && layer.residual->value == value;
   if (value == layer.input() && !is_residual) return input_strides(layer, info, strides).has_value();
   // An activation would be called for each pixel's few channels.
@@ -52,7 +62,12 @@ void set_strides(const Graph& graph, const Aliases& aliases, Layer& layer) {
   const auto pixel_stride = [&](ValueId value) {
     return *even_pixel_stride(graph.info(value), aliases[value].strides);
   };
-  layer.input_strides = *input_strides(layer, graph.info(layer.input()), aliases[layer.input()].strides);
+  const ValueId input = layer.node->inputs[0];
+  layer.input_strides = *input_strides(layer, graph.info(input), aliases[input].strides);
+  if (!layer.is_phase() && !layer.from_planes && !layer.node->as<op::ConvTranspose>()) {
+    skip_unread(layer.rows, layer.input_strides.row);
+    skip_unread(layer.columns, layer.input_strides.pixel);
+  }
   const int64_t pixel = pixel_stride(layer.output());
   const Phase& rows = layer.rows.phase;
   const Phase& columns = layer.columns.phase;

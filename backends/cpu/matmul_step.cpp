@@ -109,7 +109,9 @@ bool add_matmul(const Compilation& compilation, const Node& node) {
                           columns * static_cast<int64_t>(size_of(output.type))};
   if (!sizes.are_modest()) return false;
 
-  const bool in_place = rows <= MatrixProduct::most_rows_in_place && !a.quantization;
+  const bool is_narrow =
+      !matmul->transpose_b && columns < 2 * kernels.lanes * rows;  // each row would wait for the last
+  const bool in_place = rows <= MatrixProduct::most_rows_in_place && !a.quantization && (rows == 1 || !is_narrow);
   const auto matrices = [&](const Shape& shape) {
     return is_single ? std::vector<int64_t>{0} : matrix_indices(shape, leading);
   };

@@ -73,7 +73,20 @@ void MatrixProduct::pack_reals(const std::byte* b, const Panel& panel, std::byte
   }
 }
 
+void MatrixProduct::pack_whole_pairs(const std::byte* b, const Panel& panel, std::byte* to) const {
+  b += panel.first_channel * b_strides_.column;
+  if (!sizes_.transpose_b) return kernels_.pack_pairs(b_encoding_, sizes_.depth, b, b_strides_.row, to);
+  constexpr int64_t piece = 128;
+  std::array<std::byte, piece * 32> upright;
+  for (int64_t first = 0; first < sizes_.depth; first += piece, to += piece * panel.channels * 2) {
+    const int64_t depth = std::min(piece, sizes_.depth - first);
+    kernels_.copy({1, b_strides_, {panel.channels, 1}}, {depth, panel.channels}, b + first, upright.data());
+    kernels_.pack_pairs(b_encoding_, depth, upright.data(), panel.channels, to);
+  }
+}
+
 void MatrixProduct::pack_pairs(const std::byte* b, const Panel& panel, std::byte* to) const {
+  if (panel.channels == 2 * layout_.lanes) return pack_whole_pairs(b, panel, to);
   const int sign = b_encoding_.format == Format::int8 ? 128 : 0;
   const int offset = b_encoding_.offset + sign;
   const auto widen = [=](std::byte stored) {

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <limits>
+
 #include "cpu/encoding.hpp"
 
 namespace tenon::cpu {
@@ -51,7 +53,12 @@ Slide slide_of(const BandedLayer& banded) {
           .width = static_cast<int>(layer.columns.output),
           .down = layer.swapped,
           .along = layer.swapped ? down : right,
-          .across = layer.swapped ? right : down};
+          .across = layer.swapped ? right : down,
+          .first_column = layer.swapped ? 0 : static_cast<int>(along.pad),
+          .end_column = layer.swapped ? std::numeric_limits<int>::max() : static_cast<int>(along.pad + along.input),
+          .input_rows = static_cast<int>(layer.rows.input),
+          .row_stride = static_cast<int>(layer.rows.stride),
+          .row_dilation = static_cast<int>(layer.rows.dilation)};
 }
 
 }  // namespace
@@ -71,6 +78,7 @@ Epilogue epilogue_of(const Graph& graph, const Layer& layer, Encoding output) {
 PackedProduct::PackedProduct(const Graph& graph, const BandedLayer& banded, const Destination& destination,
                              Machine& machine)
     : width_(banded.layer.columns.output),
+      top_pad_(banded.layer.rows.pad),
       layout_(banded.layer, machine.kernels),
       weights_(weights_of(graph, banded.layer, layout_, machine)),
       channels_(pack_channels(graph, banded.layer, layout_, *weights_, banded.operand.offset)),
@@ -92,6 +100,10 @@ PackedProduct::PackedProduct(const Graph& graph, const BandedLayer& banded, cons
               .initial = reinterpret_cast<const std::byte*>(channels_.initial.data()),
               .residual_stride = layer.residual ? layer.residual->pixel_stride : 0,
               .epilogue = epilogue_of(graph, layer, destination.encoding)};
+  if (banded.reads_in_place && banded.row_stride * layer.rows.input > 1 << 20) {
+    product_.slide.input_ahead = layer.rows.span(banded.band_rows) * banded.row_stride;
+    product_.slide.output_ahead = banded.band_rows * destination.row_stride;
+  }
   product_.epilogue.scales = channels_.scales.data();
   product_.epilogue.biases = channels_.biases.data();
 }
@@ -112,7 +124,7 @@ void PackedProduct::place_pixels(const BandedLayer& banded, const Destination& d
 void PackedProduct::place_segments(const BandedLayer& banded) {
   const Extent& rows = banded.layer.rows;
   const Extent& columns = banded.layer.columns;
-  // A tap that is taken twice changes no maximum, and has a weight of zero in a sum.
+  // A tap that is taken twice has a weight of zero.
   const bool takes_pairs = banded.layer.is_channelwise() && layout_.interleaves;
   const std::vector<int64_t> order = banded.layer.is_sliding() ? sliding_order(rows.kernel) : std::vector<int64_t>();
   for (int64_t index = 0; index < banded.layer.taps(); index += layout_.taps_per_segment) {
@@ -121,6 +133,8 @@ void PackedProduct::place_segments(const BandedLayer& banded) {
     const int64_t column = banded.layer.swapped ? tap / rows.kernel : tap % columns.kernel;
     segments_.push_back(
         input_offset(banded, rows.phase.skip + row * rows.dilation, columns.phase.skip + column * columns.dilation));
+    for (int64_t term = 1; term < banded.layer.spread_depth; ++term)
+      segments_.push_back(segments_.back() + static_cast<int32_t>(banded.layer.output_channels * 4));
     if (takes_pairs && banded.layer.is_zone) segments_.push_back(segments_.back());
   }
   if (takes_pairs && segments_.size() % 2 == 1) segments_.push_back(segments_.back());
@@ -138,7 +152,7 @@ Range PackedProduct::channels_of(Range panels) const {
 }
 
 void PackedProduct::run(Range rows, Range panels, const std::byte* input, const std::byte* residual, std::byte* output,
-                        const float* pixel_scales) const {
+                        const float* pixel_scales, const std::byte* zeros) const {
   const int64_t first_pixel = rows.begin * width_;
   kernel_(product_,
           {.input = input,
@@ -147,7 +161,9 @@ void PackedProduct::run(Range rows, Range panels, const std::byte* input, const 
            .pixel_scales = channels_.pixel_scales.empty() ? pixel_scales : &channels_.pixel_scales[first_pixel],
            .pixels = static_cast<int>(rows.size() * width_),
            .first_panel = static_cast<int>(panels.begin),
-           .end_panel = static_cast<int>(panels.end)});
+           .end_panel = static_cast<int>(panels.end),
+           .zeros = zeros,
+           .top = static_cast<int>(rows.begin * product_.slide.row_stride - top_pad_)});
 }
 
 }  // namespace tenon::cpu

@@ -176,25 +176,22 @@ void pack_stored(std::span<const Stored> values, const TensorInfo& info, const L
 }  // namespace
 
 size_t packed_size(const Layer& layer, const ProductLayout& layout) {
-  if (layer.is_maximum()) return 0;
   const int64_t sums = layer.mac == Mac::dense_bytes ? layer.output_channels * layout.weight_runs : 0;
   return layout.weight_bytes + sums * sizeof(int32_t);
 }
 
 void pack_weights(const Graph& graph, const Layer& layer, const ProductLayout& layout, const Kernels& kernels,
                   std::byte* to) {
-  if (layer.is_maximum()) return;
   const Packer packer(layer, layout, kernels, to);
-  const bool is_real = layout.weight_size == 4;
-  if (layer.node->as<op::Pool>()) {
-    static constexpr float real_one = 1;
-    static constexpr int8_t one = 1;
-    return is_real ? packer.pack(Matrix{&real_one, 0, 0}) : packer.pack(Matrix{&one, 0, 0}, {});
-  }
+  static constexpr int8_t one = 1;
+  if (layer.node->as<op::Pool>()) return packer.pack(Matrix{&one, 0, 0}, {});
   const TensorInfo& info = graph.info(layer.node->inputs[1]);
   const Constant& weights = graph.constant(layer.node->inputs[1]);
+  if (layer.mac == Mac::dense_raw_pairs)
+    return packer.pack(Matrix<int16_t>{whole_weights_at_points(graph, layer).data(), layer.depth(), 1}, {});
   if (info.type == DataType::float32) return pack_stored(weights.values<float>(), info, layer, packer);
-  if (is_real) return pack_stored<float>(dequantized(weights.values<int8_t>(), info), info, layer, packer);
+  if (layout.weight_size == 4)
+    return pack_stored<float>(dequantized(weights.values<int8_t>(), info), info, layer, packer);
   if (info.type == DataType::int8) return pack_stored(weights.values<int8_t>(), info, layer, packer);
   pack_stored(weights.values<uint8_t>(), info, layer, packer);
 }

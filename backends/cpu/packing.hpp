@@ -15,7 +15,7 @@ struct PackedWeights {
 /// The panels' bytes. For `dense_bytes`, the int32 sum of each run of each channel's weights follows them.
 size_t packed_size(const Layer& layer, const ProductLayout& layout);
 
-/// An average pool's weights are ones, and a max pool has none.
+/// A pool's weights are ones.
 void pack_weights(const Graph& graph, const Layer& layer, const ProductLayout& layout, const Kernels& kernels,
                   std::byte* to);
 
@@ -26,6 +26,9 @@ struct PackedChannels {
   std::vector<float> biases;
   std::vector<float> pixel_scales;  ///< for each output pixel of a picture; empty if all are 1
 };
+
+/// A Winograd layer's biases and scales, which follow its last transform and so go by channel.
+PackedChannels pack_tile_channels(const Graph& graph, const Layer& layer);
 
 /// `input_offset` is that of the layer's `operand_encoding`.
 PackedChannels pack_channels(const Graph& graph, const Layer& layer, const ProductLayout& layout,

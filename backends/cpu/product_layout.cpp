@@ -15,6 +15,7 @@ struct StepShape {
 StepShape step_shape(Mac mac, const Kernels& kernels) {
   switch (mac) {
     case Mac::dense_pairs:
+    case Mac::dense_raw_pairs:
     case Mac::channelwise_pairs:
     case Mac::sliding_pairs: return {2, 2, 2};
     case Mac::dense_narrow_pairs:
@@ -22,8 +23,6 @@ StepShape step_shape(Mac mac, const Kernels& kernels) {
     case Mac::dense_bytes: return {kernels.steps.bytes_at_once, 1, 1};
     case Mac::dot_real: return {kernels.lanes, 4, 4};
     case Mac::dot_pairs: return {2 * kernels.lanes, 2, 2};
-    case Mac::maximum_real: return {1, 0, 4};
-    case Mac::maximum_pairs: return {2, 0, 2};
     default: return {1, 4, 4};
   }
 }
@@ -66,7 +65,7 @@ ProductLayout::ProductLayout(const Layer& layer, const Kernels& kernels)
   step_weights = step.weights;
   weights_together = step.weights == 2 && kernels.steps.pairs_lie_apart ? 1 : step.weights;
   weight_size = step.weight_size;
-  interleaves = step.input_size < 4 && layer.mac != Mac::dense_rescaled_pairs;
+  interleaves = step.input_size < 4 && layer.mac != Mac::dense_rescaled_pairs && layer.mac != Mac::dense_raw_pairs;
   segment_steps = divide_up(taps_per_segment * layer.depth(), step.weights);
   weight_runs = layer.is_channelwise() && !layer.is_zone ? 1 : layer.packed_taps() / taps_per_segment;
   run_length = layer.packed_taps() * layer.depth() / weight_runs;

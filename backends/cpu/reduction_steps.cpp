@@ -32,21 +32,22 @@ Lines lines_of(std::span<const int64_t> shape, int first_axis, int last_axis, Da
 
 constexpr int64_t longest_short_row = 16;
 
-// Short real rows fill the vectors once they are turned into columns.
+// Short rows fill the vectors once they are turned into columns.
 template <class OnColumns>
 void run_turned(const Kernels& kernels, const Lines& lines, Range rows, HostProgram::Operands operands,
                 const OnColumns& on_columns) {
   constexpr int64_t piece = 128;
-  constexpr Strides turned{4, piece * 4};
-  const Strides upright{lines.length * 4, 4};
-  alignas(64) std::byte buffer[longest_short_row * turned.column];
+  const auto size = static_cast<size_t>(lines.size);
+  const Strides turned{lines.size, piece * lines.size};
+  const Strides upright{lines.length * lines.size, lines.size};
+  alignas(64) std::byte buffer[longest_short_row * piece * 4];
   for (int64_t first = rows.begin; first < rows.end; first += piece) {
     const int64_t count = std::min(piece, rows.end - first);
     std::byte* const to = operands[1] + lines.result_place(first, 0);
-    kernels.copy({4, {upright.column, upright.row}, {turned.column, turned.row}}, {lines.length, count},
+    kernels.copy({size, {upright.column, upright.row}, {turned.column, turned.row}}, {lines.length, count},
                  operands[0] + lines.input_place(first, 0), buffer);
     on_columns({lines.length, count}, turned.column, buffer, lines.result_size == 0 ? buffer : to);
-    if (lines.result_size == 0) kernels.copy({4, turned, upright}, {count, lines.length}, buffer, to);
+    if (lines.result_size == 0) kernels.copy({size, turned, upright}, {count, lines.length}, buffer, to);
   }
 }
 
@@ -57,7 +58,8 @@ void add_lines(const Compilation& compilation, BufferId from, BufferId to, const
   const double cycles = static_cast<double>(lines.outer * lines.length * lines.inner) *
                         (lines.result_size == 0 ? 12.0 : 1.0) / kernels.lanes;
   const bool shares_columns = lines.outer == 1;
-  const bool turns = lines.size == 4 && lines.length <= longest_short_row && lines.outer >= kernels.lanes;
+  const bool turns =
+      (lines.size == 4 || lines.result_size > 0) && lines.length <= longest_short_row && lines.outer >= kernels.lanes;
   const int tasks = compilation.machine.task_count(cycles, shares_columns ? lines.inner / 16 : lines.outer);
   compilation.add_tasks({&from, 1}, to, tasks, [=, &kernels](HostProgram::Operands operands, int task) {
     const Range outer = shares_columns ? Range{0, 1} : part_of(lines.outer, task, tasks);
@@ -82,7 +84,7 @@ void add_lines(const Compilation& compilation, BufferId from, BufferId to, const
 bool add_softmax(const Compilation& compilation, const Node& node, const op::Softmax& softmax) {
   const TensorInfo& input = compilation.graph.info(node.inputs[0]);
   const TensorInfo& output = compilation.graph.info(node.output());
-  if (!is_encodable(input) || !is_encodable(output) || !(softmax.beta > 0)) return false;
+  if (!is_encodable(input) || !is_encodable(output) || !takes_beta(softmax.beta)) return false;
   const Lines lines = lines_of(input.shape, softmax.axis, softmax.axis, input.type, 0);
   if (input.quantization) {
     const SoftmaxRule rule = softmax_rule(softmax, input.quantization.scale(), output.quantization.scale());
@@ -123,8 +125,7 @@ bool add_reduce(const Compilation& compilation, const Node& node, Function funct
   // Plain bytes have the order of quantized ones.
   const bool orders_bytes = !adds && !input.quantization && size_of(input.type) == 1;
   if (!orders_bytes && (!is_encodable(input) || (adds && !is_encodable(output)))) return false;
-  const Encoding encoding =
-      orders_bytes ? Encoding{input.type == DataType::int8 ? Format::int8 : Format::uint8} : encoding_of(input);
+  const Encoding encoding = encoding_of(input);
   const std::vector<Lines> passes = passes_over(input, axes, output.type);
   constexpr int64_t most_bytes_in_int32 = int64_t{1} << 23;
   // A quantized sum is rounded once.

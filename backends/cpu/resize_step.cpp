@@ -1,8 +1,10 @@
 // Resizing along one axis or two adjacent ones, seen as [pictures, rows, columns, channels].
 #include <cstring>
+#include <utility>
 
 #include "core/held_room.hpp"
 #include "cpu/encoding.hpp"
+#include "cpu/gatherer.hpp"
 #include "cpu/steps.hpp"
 #include "tenon/graph/geometry.hpp"
 
@@ -17,7 +19,8 @@ struct Sampling {
   int64_t pictures;
   int64_t channels;
   int64_t pixel_bytes;
-  int64_t picture_bytes;  // of the input
+  int64_t row_bytes;      // of the input
+  int64_t picture_bytes;  // likewise
 
   int64_t output_row_bytes() const { return std::ssize(columns) * pixel_bytes; }
 };
@@ -49,6 +52,7 @@ std::optional<Sampling> sampling_of(const op::Resize& resize, const TensorInfo& 
                   element_count(shape.first(axes.front())),
                   channels,
                   pixel_bytes,
+                  row_bytes,
                   resizes_rows ? shape[last - 1] * row_bytes : row_bytes};
 }
 
@@ -74,20 +78,49 @@ void add_pictures(const Compilation& compilation, const Node& node, Sampling sam
       });
 }
 
+// A small picture's rows are too short to pay for their calls, so each picture is taken as one row.
+void join_rows(Sampling& sampling) {
+  std::vector<BlendTap> pixels;
+  for (const BlendTap& row : sampling.rows) {
+    for (const BlendTap& column : sampling.columns) pixels.push_back({row.low + column.low, 0, 0});
+  }
+  sampling.columns = std::move(pixels);
+  sampling.rows.resize(std::exchange(sampling.pictures, 1));
+  for (int64_t row = 0; row < std::ssize(sampling.rows); ++row) sampling.rows[row].low = row * sampling.picture_bytes;
+  sampling.row_bytes = sampling.picture_bytes;
+}
+
+void copy_nearest(const Gatherer& gatherer, std::span<const BlendTap> rows, int64_t row_bytes, const std::byte* picture,
+                  std::byte* to) {
+  const size_t most_rows = row_bytes > 4096 ? 1 : 8;
+  for (size_t first = 0, end = 0; first < rows.size(); first = end) {
+    // A few inputs, evenly spaced, of which each fills as many adjacent outputs.
+    size_t copies = 1;
+    while (first + copies < rows.size() && rows[first + copies].low == rows[first].low) ++copies;
+    end = first + copies;
+    const ptrdiff_t apart = end < rows.size() ? rows[end].low - rows[first].low : 0;
+    const auto goes_on = [&](size_t row) { return rows[row].low == rows[row - copies].low + apart; };
+    while (end < first + most_rows * copies && end + copies <= rows.size() && goes_on(end) && goes_on(end + copies - 1))
+      end += copies;
+    gatherer.run((end - first) / copies, picture + rows[first].low, apart, to + first * row_bytes, copies * row_bytes);
+    for (size_t row = first; copies > 1 && row < end; row += copies) {
+      for (size_t copy = row + 1; copy < row + copies; ++copy)
+        std::memcpy(to + copy * row_bytes, to + row * row_bytes, row_bytes);
+    }
+  }
+}
+
 void add_nearest(const Compilation& compilation, const Node& node, Sampling geometry) {
+  if (geometry.output_row_bytes() <= 128 && geometry.output_row_bytes() * std::ssize(geometry.rows) <= 4096 &&
+      geometry.pictures <= 4096)
+    join_rows(geometry);
   std::vector<ptrdiff_t> offsets(geometry.columns.size());
   std::ranges::transform(geometry.columns, offsets.begin(), &BlendTap::low);
+  Gatherer gatherer(compilation.kernels(), std::move(offsets), geometry.pixel_bytes, geometry.row_bytes);
   add_pictures(compilation, node, std::move(geometry),
-               [offsets, gather = compilation.kernels().gather](
-                   const Sampling& sampling, std::span<const BlendTap> rows, const std::byte* picture, std::byte* to) {
-                 const int64_t row_bytes = sampling.output_row_bytes();
-                 for (size_t row = 0; row < rows.size(); ++row, to += row_bytes) {
-                   if (row > 0 && rows[row].low == rows[row - 1].low) {
-                     std::memcpy(to, to - row_bytes, row_bytes);
-                   } else {
-                     gather(sampling.pixel_bytes, offsets.data(), std::ssize(offsets), picture + rows[row].low, to);
-                   }
-                 }
+               [gatherer = std::move(gatherer)](const Sampling& sampling, std::span<const BlendTap> rows,
+                                                const std::byte* picture, std::byte* to) {
+                 copy_nearest(gatherer, rows, sampling.output_row_bytes(), picture, to);
                });
 }
 

@@ -12,6 +12,8 @@ namespace {
 // allowed so that a large layer with no byte to spare still gets its threads.
 double over_budget_penalty(double share) { return 1.6 + 40 * share; }
 
+constexpr int64_t small_arena_bytes = 256 << 10;  // a share of less is no measure of the harm
+
 struct Choice {
   double cost = std::numeric_limits<double>::infinity();
   int tasks = 1;
@@ -77,7 +79,10 @@ class Scheduler {
       if (choice.band_size == 0) spare = spare_bytes();
       const auto excess = static_cast<double>(trial_.scratch_bytes() - spare);
       choice.cost =
-          cycles() * (excess > 0 ? over_budget_penalty(excess / static_cast<double>(budget_.unfused_peak())) : 1);
+          cycles() *
+          (excess > 0
+               ? over_budget_penalty(excess / static_cast<double>(std::max(budget_.unfused_peak(), small_arena_bytes)))
+               : 1);
       if (choice.cost < best.cost) best = choice;
       if (excess <= 0 || trial_.scratch_bytes() == 0) break;
     }
@@ -96,7 +101,7 @@ class Scheduler {
     };
     const BandedLayer& last = trial_.layers.back();
     consider(last.layer.batch * divide_up(last.layer.rows.output, last.layer.rows.tile), false);
-    if (trial_.layers.size() == 1 && !last.layer.is_channelwise() && last.layer.groups == 1)
+    if (trial_.layers.size() == 1 && !last.layer.is_channelwise() && last.layer.groups == 1 && !last.layer.from_planes)
       consider(last.layer.is_winograd() ? point_count(last.layer) : last.vectors / 4, true);
     return best;
   }
@@ -110,8 +115,9 @@ class Scheduler {
 
 bool feeds(const Layer& producer, const Layer& consumer) {
   // Winograd's tiles would give a later layer rows that it has not asked for.
-  return !producer.is_winograd() && !producer.is_phase() && !consumer.is_phase() && producer.batch == consumer.batch &&
-         producer.rows.output == consumer.rows.input && producer.columns.output == consumer.columns.input;
+  return !producer.is_winograd() && !producer.is_phase() && !consumer.is_phase() && consumer.is_loaded_as_it_lies() &&
+         producer.batch == consumer.batch && producer.rows.output == consumer.rows.input &&
+         producer.columns.output == consumer.columns.input;
 }
 
 }  // namespace

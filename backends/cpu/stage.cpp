@@ -1,7 +1,6 @@
 #include "cpu/stage.hpp"
 
 #include <cstring>
-#include <limits>
 #include <utility>
 
 #include "cpu/encoding.hpp"
@@ -20,8 +19,8 @@ PackedProduct product_of(const Graph& graph, const BandedLayer& banded, const De
     return {graph, rounded, destination, machine};
   }
   if (!layer.is_winograd()) return {graph, banded, destination, machine};
-  const int64_t from = points_stride(layer, layer.input_channels);
-  const int64_t to = points_stride(layer, layer.output_channels);
+  const int64_t from = points_stride(layer);
+  const int64_t to = sums_stride(layer);
   const BandedLayer products{products_at_points(layer), {}, true, from, from, 0, 0, banded.tiles_at_once};
   return {graph, products, {{}, to, to}, machine};
 }
@@ -38,11 +37,10 @@ Stage::Stage(const Graph& graph, const BandedLayer& banded, const Destination& d
   banded_.layer.node = banded_.layer.last_node = nullptr;
   const Layer& layer = banded.layer;
   if (!layer.is_winograd()) return;
-  biases_.resize(layer.output_channels);
-  if (layer.node->inputs.size() > 2)
-    std::ranges::copy(graph.constant(layer.node->inputs[2]).values<float>(), biases_.begin());
+  tile_channels_ = pack_tile_channels(graph, layer);
   const int64_t residual_pixel = layer.residual ? layer.residual->pixel_stride : 0;
   winograd_ = {.tile = static_cast<int>(layer.rows.tile),
+               .quantized = layer.mac != Mac::dense_real,
                .input_channels = static_cast<int>(layer.input_channels),
                .output_channels = static_cast<int>(layer.output_channels),
                .input_row = banded.row_stride,
@@ -51,8 +49,9 @@ Stage::Stage(const Graph& graph, const BandedLayer& banded, const Destination& d
                .output_pixel = destination.pixel_stride,
                .residual_row = layer.columns.output * residual_pixel,
                .residual_pixel = residual_pixel,
-               .biases = biases_.data(),
-               .epilogue = epilogue_of(graph, layer, {})};
+               .biases = tile_channels_.initial.data(),
+               .epilogue = epilogue_of(graph, layer, destination.encoding)};
+  winograd_.epilogue.scales = tile_channels_.scales.data();
 }
 
 void Stage::run(Range rows, Range panels, const Memory& memory) const {
@@ -62,7 +61,8 @@ void Stage::run(Range rows, Range panels, const Memory& memory) const {
   } else if (layer.is_rescaled()) {
     run_rescaled(rows, panels, memory);
   } else {
-    product_.run(rows, panels, memory.input, memory.residual, memory.output);
+    product_.run(rows, panels, memory.input, memory.residual, memory.output, nullptr,
+                 banded_.zero_bytes() > 0 ? memory.scratch : nullptr);
   }
   if (!layer.activation) return;
   const Range channels = layer.is_winograd() ? Range{0, layer.output_channels} : product_.channels_of(panels);
@@ -113,8 +113,8 @@ void Stage::run_tiles(Range rows, const Memory& memory) const {
   const int64_t size = winograd_.tile;
   const int64_t across = divide_up(layer.columns.output, size);
   const int64_t count = divide_up(rows.size(), size) * across;
-  const int64_t from = points_stride(layer, layer.input_channels);
-  const int64_t to = points_stride(layer, layer.output_channels);
+  const int64_t from = points_stride(layer);
+  const int64_t to = sums_stride(layer);
   std::byte* const sums = memory.scratch + banded_.tiles_at_once * from;
   for (int64_t first = 0; first < count; first += banded_.tiles_at_once) {
     const int64_t tiles = std::min(banded_.tiles_at_once, count - first);
@@ -149,15 +149,7 @@ void Stage::run_tiles(Range rows, const Memory& memory) const {
   }
 }
 
-void Stage::pad(std::byte* start, int64_t bytes) const {
-  if (banded_.layer.mac == Mac::maximum_pairs) {
-    std::fill_n(reinterpret_cast<int16_t*>(start), bytes / 2, std::numeric_limits<int16_t>::min());
-  } else if (banded_.layer.mac == Mac::maximum_real) {
-    std::fill_n(reinterpret_cast<float*>(start), bytes / 4, -std::numeric_limits<float>::infinity());
-  } else {
-    std::memset(start, banded_.operand.offset, bytes);
-  }
-}
+void Stage::pad(std::byte* start, int64_t bytes) const { std::memset(start, banded_.operand.offset, bytes); }
 
 int64_t Stage::residual_picture_bytes() const {
   const Layer& layer = banded_.layer;

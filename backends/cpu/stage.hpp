@@ -13,12 +13,12 @@ class Stage {
     const std::byte* input;     ///< the first padded row that the band reads
     const std::byte* residual;  ///< the whole picture's
     std::byte* output;
-    std::byte* scratch;  ///< for Winograd's points, or for rounded rows
+    std::byte* scratch;  ///< for Winograd's points, rounded rows or a row of zeros
   };
 
   /// Winograd's stages are each split into `tasks`.
   Stage(const Graph& graph, const BandedLayer& banded, const Destination& destination, Machine& machine, int tasks);
-  // `winograd_` points into a vector, whose elements a move leaves in place.
+  // `winograd_` points into vectors, whose elements a move leaves in place.
   Stage(Stage&&) = default;
   Stage(const Stage&) = delete;
 
@@ -45,7 +45,7 @@ class Stage {
   Destination destination_;
   PackedProduct product_;
   Winograd winograd_{};
-  std::vector<float> biases_;
+  PackedChannels tile_channels_;
 };
 
 }  // namespace tenon::cpu

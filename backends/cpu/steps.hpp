@@ -53,12 +53,15 @@ struct Compilation {
 inline float* as_reals(std::byte* bytes) { return reinterpret_cast<float*>(bytes); }
 inline const float* as_reals(const std::byte* bytes) { return reinterpret_cast<const float*>(bytes); }
 
+/// Whether the softmax kernels do.
+inline bool takes_beta(float beta) { return beta > 0 && beta < 1e38F; }
+
 void add_chain(const Compilation& compilation, const Chain& chain);
 /// Each layer's kernel, window, output channels and band height, and the tasks. A transposed convolution has several
 /// `phases`, of which `chain` is the first.
 HostProgram::KernelName describe_chain(const Chain& chain, size_t phases);
 
-/// Whether `node` is a pool that `add_reduction` runs faster than a layer would.
+/// Whether `node` is a pool that `add_reduction` runs faster than a layer or `add_pool` would.
 bool is_global_average(const Graph& graph, const Node& node);
 
 /// Whether `add_movement` or `add_elementwise` runs `node`. Only their steps and layers take strided tensors.
@@ -85,6 +88,9 @@ bool add_table(const Compilation& compilation, const Node& node);
 bool add_elementwise_chain(const Compilation& compilation, const Node& node);
 bool add_elementwise(const Compilation& compilation, const Node& node);
 bool add_reduction(const Compilation& compilation, const Node& node);
+bool add_pool(const Compilation& compilation, const Node& node);
+bool add_scan(const Compilation& compilation, const Node& node);
+bool add_top_k(const Compilation& compilation, const Node& node);
 bool add_resize(const Compilation& compilation, const Node& node);
 bool add_norm(const Compilation& compilation, const Node& node);
 bool add_matmul(const Compilation& compilation, const Node& node);

@@ -26,29 +26,42 @@ std::vector<Row> tap_factors(int64_t tile) {
 }
 
 // to = factors . (the three runs of `count` at `from`)
-void combine(Row factors, const float* from, int64_t count, float* to) {
+template <class T>
+void combine(std::array<T, 3> factors, const T* from, int64_t count, T* to) {
 #pragma omp simd
   for (int64_t index = 0; index < count; ++index) {
-    to[index] = factors[0] * from[index] + factors[1] * from[count + index] + factors[2] * from[2 * count + index];
+    to[index] = static_cast<T>(factors[0] * from[index] + factors[1] * from[count + index] +
+                               factors[2] * from[2 * count + index]);
   }
 }
 
 }  // namespace
 
-int64_t winograd_tile(const Layer& layer, int lanes) {
+// The picture's size has next to no say, so that one packing serves a model at every size.
+int64_t winograd_tile(const Layer& layer, const Graph& graph, int lanes) {
   const auto fits = [](const Extent& extent) {
     return extent.kernel == 3 && extent.stride == 1 && extent.dilation == 1 && extent.output >= 6;
   };
   const auto* conv = layer.node->as<op::Conv>();
-  const bool is_wide = std::min(layer.input_channels, layer.output_channels) >= std::max(lanes, 8) &&
-                       layer.input_channels * layer.output_channels >= 128;
-  if (layer.mac != Mac::dense_real || conv == nullptr || conv->direct || layer.is_zone || layer.groups != 1 ||
-      !is_wide || !fits(layer.rows) || !fits(layer.columns)) {
+  if (conv == nullptr || conv->direct || layer.is_zone || !fits(layer.rows) || !fits(layer.columns)) return 1;
+  const int64_t outputs = layer.output_channels / layer.groups;
+  const int64_t narrowest = std::min(layer.depth(), outputs);
+  const int64_t pairs = layer.depth() * layer.output_channels;
+  if (layer.mac == Mac::dense_real) {
+    if (narrowest < std::max(lanes, 8) || layer.depth() * outputs < 128) return 1;
+    // Larger tiles quadruple the weights, and fetching very many takes longer than the products that they save.
+    return pairs <= 256 * 256 ? 4 : 2;
+  }
+  const auto holds_bytes = [&](ValueId value) { return size_of(graph.info(value).type) == 1; };
+  const bool takes_pairs = layer.mac == Mac::dense_pairs || layer.mac == Mac::dense_narrow_pairs;
+  // Quantized weights take 8 or 3.6 times the memory, so the largest layers stay as they are.
+  if (!takes_pairs || !holds_bytes(layer.input()) || !holds_bytes(layer.output()) ||
+      narrowest < std::max(2 * lanes, 16) || pairs > 256 * 256) {
     return 1;
   }
-  // Larger tiles quadruple the weights, and fetching very many takes longer than the products that they save.
-  // The picture's size has no say in this, so that one packing serves a model at every size.
-  return layer.input_channels * layer.output_channels <= 256 * 256 ? 4 : 2;
+  return pairs <= 128 * 256 && sums_stay_below(layer, graph, 0x1p25) ? 4
+         : sums_stay_below(layer, graph, 0x1p29)                     ? 2
+                                                                     : 1;
 }
 
 Layer products_at_points(const Layer& layer) {
@@ -56,18 +69,45 @@ Layer products_at_points(const Layer& layer) {
   constexpr float infinity = std::numeric_limits<float>::infinity();
   return {.node = layer.node,
           .last_node = layer.node,
+          .mac = layer.mac == Mac::dense_real ? Mac::dense_real : Mac::dense_raw_pairs,
           .rows = {.tile = layer.rows.tile},
           .input_channels = points * layer.input_channels,
           .output_channels = points * layer.output_channels,
-          .groups = points,
+          .groups = points * layer.groups,
           .clamp = {-infinity, infinity}};
+}
+
+std::vector<int16_t> whole_weights_at_points(const Graph& graph, const Layer& products) {
+  using Whole = std::array<int16_t, 3>;
+  // `tap_factors` for whole points, times 2 or 24, but as `collect` wants them.
+  const std::vector<Whole> factors =
+      products.rows.tile == 2
+          ? std::vector<Whole>{{-2, 0, 0}, {1, 1, 1}, {1, -1, 1}, {0, 0, 2}}
+          : std::vector<Whole>{{6, 0, 0}, {-2, -2, -2}, {-2, 2, -2}, {1, 2, 4}, {1, -2, 4}, {0, 0, 6}};
+  const int64_t depth = products.depth();
+  const int64_t outputs = products.output_channels / std::ssize(factors) / std::ssize(factors);
+  std::vector<int16_t> result(products.output_channels * depth);
+  std::vector<int16_t> row_of_taps(3 * depth);
+  std::vector<int16_t> taps(9 * depth);
+  for (int64_t channel = 0; channel < outputs; ++channel) {
+    read_centred(graph, products.node->inputs[1], channel, taps);
+    int64_t row = channel;
+    for (const Whole& vertical : factors) {
+      combine(vertical, taps.data(), 3 * depth, row_of_taps.data());
+      for (const Whole& horizontal : factors) {
+        combine(horizontal, row_of_taps.data(), depth, &result[row * depth]);
+        row += outputs;
+      }
+    }
+  }
+  return result;
 }
 
 void pack_at_points(const float* weights, const Layer& products, const ProductLayout& layout, const Kernels& kernels,
                     std::byte* packed) {
   const std::vector<Row> factors = tap_factors(products.rows.tile);
   const int64_t length = 9 * products.depth();
-  const size_t panels_per_point = layout.panels.size() / products.groups;
+  const size_t panels_per_point = layout.panels.size() / (factors.size() * factors.size());
   std::vector<float> taps(length * 2 * layout.lanes);
   std::vector<float> row_of_taps(taps.size() / 3);
   for (size_t index = 0; index < panels_per_point; ++index) {

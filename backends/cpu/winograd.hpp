@@ -1,5 +1,5 @@
-// Winograd's method computes a tile of a real 3x3 convolution in up to four times fewer products. Between its two
-// transforms, the work is an ordinary pointwise layer over the tiles, with a group for each point.
+// Winograd's method computes a tile of a 3x3 convolution in up to four times fewer products. Between its two
+// transforms, the work is an ordinary pointwise layer over the tiles, with groups for each point.
 #pragma once
 
 #include "cpu/product_layout.hpp"
@@ -7,19 +7,26 @@
 namespace tenon::cpu {
 
 /// The side of the tiles that suit the layer: 4, 2, or 1 for the direct method.
-int64_t winograd_tile(const Layer& layer, int lanes);
+int64_t winograd_tile(const Layer& layer, const Graph& graph, int lanes);
 
 inline int64_t point_count(const Layer& layer) { return (layer.rows.tile + 2) * (layer.rows.tile + 2); }
 
-/// The distance in bytes between tiles' points: an odd number of cache lines, to spread them over the cache's sets.
-inline int64_t points_stride(const Layer& layer, int64_t channels) {
-  return (divide_up(point_count(layer) * channels * 4, 64) | 1) * 64;
+/// The distance in bytes between tiles' points, and between their sums: an odd number of cache lines, to spread them
+/// over the cache's sets.
+inline int64_t points_stride(const Layer& layer) {
+  return (divide_up(point_count(layer) * layer.input_channels * (layer.mac == Mac::dense_real ? 4 : 2), 64) | 1) * 64;
+}
+inline int64_t sums_stride(const Layer& layer) {
+  return (divide_up(point_count(layer) * layer.output_channels * 4, 64) | 1) * 64;
 }
 
 /// The pointwise layer. It keeps the tile's size, which tells packing to transform the weights.
 Layer products_at_points(const Layer& layer);
 
-/// Packs that layer's weights, from the convolution's.
+/// A quantized one's weights, as a matrix with a row for each of its output channels.
+std::vector<int16_t> whole_weights_at_points(const Graph& graph, const Layer& products);
+
+/// Packs a real one's weights, from the convolution's.
 void pack_at_points(const float* weights, const Layer& products, const ProductLayout& layout, const Kernels& kernels,
                     std::byte* packed);
 

@@ -1,7 +1,7 @@
 // Kernels that move bytes without computing.
 #pragma once
 
-#include "cpu/kernels/vectors.hpp"
+#include "cpu/kernels/instructions.hpp"
 
 namespace tenon::cpu::TENON_ISA {
 
@@ -30,47 +30,70 @@ void interleave(int64_t count, ptrdiff_t plane_stride, const std::byte* from, st
       T* const pixels = reinterpret_cast<T*>(to) + index * Planes;
       if constexpr (Planes == 2) hn::StoreInterleaved2(v[0], v[1], tag, pixels);
       if constexpr (Planes == 3) hn::StoreInterleaved3(v[0], v[1], v[2], tag, pixels);
+      if constexpr (Planes == 4) hn::StoreInterleaved4(v[0], v[1], v[2], v[3], tag, pixels);
     } else {
       const T* const pixels = reinterpret_cast<const T*>(from) + index * Planes;
       if constexpr (Planes == 2) hn::LoadInterleaved2(tag, pixels, v[0], v[1]);
       if constexpr (Planes == 3) hn::LoadInterleaved3(tag, pixels, v[0], v[1], v[2]);
+      if constexpr (Planes == 4) hn::LoadInterleaved4(tag, pixels, v[0], v[1], v[2], v[3]);
       for (int plane = 0; plane < Planes; ++plane) store(v[plane], to + plane * plane_stride + index * sizeof(T));
     }
   }
 }
 
-/// By squares of 16 bytes a side, of which the block holds at least one.
-template <class T>
+/// Transposes a square of 16 bytes a side in each 16 bytes of a vector.
+template <class Tag>
+TENON_INLINE void transpose_square(const std::byte* from, ptrdiff_t source, std::byte* to, ptrdiff_t target) {
+  const Tag tag;
+  const hn::Full128<hn::TFromD<Tag>> square;
+  constexpr int side = lanes_of<decltype(square)>;
+  hn::Vec<Tag> lines[2][side];
+  TENON_UNROLL
+  for (int line = 0; line < side; ++line) {
+    if constexpr (lanes_of<Tag> == side) {
+      lines[0][line] = load(square, from + line * source);
+    } else {
+      lines[0][line] =
+          hn::Combine(tag, load(square, from + (side + line) * source), load(square, from + line * source));
+    }
+  }
+  // Each round of interleaving moves one bit of the line's number into the lane's.
+  int round = 0;
+  TENON_UNROLL
+  for (; 1 << round < side; ++round) {
+    TENON_UNROLL
+    for (int line = 0; line < side / 2; ++line) {
+      const auto a = lines[round % 2][line], b = lines[round % 2][line + side / 2];
+      lines[1 - round % 2][2 * line] = hn::InterleaveLower(tag, a, b);
+      lines[1 - round % 2][2 * line + 1] = hn::InterleaveUpper(tag, a, b);
+    }
+  }
+  TENON_UNROLL
+  for (int line = 0; line < side; ++line) store(lines[round % 2][line], to + line * target);
+}
+
+/// The block has at least a vector of columns, and 16 bytes of rows.
+template <class Tag>
 void transpose_squares(const Copy& copy, Block block, const std::byte* from, std::byte* to) {
-  const hn::Full128<T> tag;
-  constexpr int side = 16 / sizeof(T);
+  constexpr int size = sizeof(hn::TFromD<Tag>);
+  constexpr int side = 16 / size;
+  constexpr int width = lanes_of<Tag>;
   const ptrdiff_t source = copy.from.column;
   const ptrdiff_t target = copy.to.row;
-  constexpr int64_t strip = 64;  // columns whose source lines stay in cache from one group of rows to the next
-  for (int64_t first = 0; first < block.columns; first += strip) {
-    for (int64_t next_row = 0; next_row < block.rows; next_row += side) {
-      const int64_t row = smaller(next_row, block.rows - side);
-      for (int64_t next = first; next < smaller(first + strip, block.columns); next += side) {
-        const int64_t column = smaller(next, block.columns - side);
-        hn::Vec128<T> lines[2][side];
-        TENON_UNROLL
-        for (int line = 0; line < side; ++line)
-          lines[0][line] = load(tag, from + (column + line) * source + row * sizeof(T));
-        // Each round of interleaving moves one bit of the line's number into the lane's.
-        int round = 0;
-        TENON_UNROLL
-        for (; 1 << round < side; ++round) {
-          TENON_UNROLL
-          for (int line = 0; line < side / 2; ++line) {
-            const auto a = lines[round % 2][line], b = lines[round % 2][line + side / 2];
-            lines[1 - round % 2][2 * line] = hn::InterleaveLower(tag, a, b);
-            lines[1 - round % 2][2 * line + 1] = hn::InterleaveUpper(tag, a, b);
-          }
-        }
-        TENON_UNROLL
-        for (int line = 0; line < side; ++line)
-          store(lines[round % 2][line], to + (row + line) * target + column * sizeof(T));
-      }
+  const auto square_at = [&](int64_t row, int64_t column) TENON_INLINE_LAMBDA {
+    row = smaller(row, block.rows - side);
+    column = smaller(column, block.columns - width);
+    transpose_square<Tag>(from + column * source + row * size, source, to + row * target + column * size, target);
+  };
+  // The long side is cut into strips. Within one, the inner loop runs along the lines that lie far apart.
+  const bool is_tall = block.rows >= block.columns;
+  const int64_t length = is_tall ? block.rows : block.columns;
+  const int64_t breadth = is_tall ? block.columns : block.rows;
+  const int64_t strip = is_tall ? 512 / size : 64;
+  for (int64_t first = 0; first < length; first += strip) {
+    for (int64_t across = 0; across < breadth; across += is_tall ? width : side) {
+      for (int64_t along = first; along < smaller(first + strip, length); along += is_tall ? side : width)
+        square_at(is_tall ? along : across, is_tall ? across : along);
     }
   }
 }
@@ -80,26 +103,27 @@ template <class T>
 bool try_transpose(const Copy& copy, Block block, const std::byte* from, std::byte* to) {
   using Tag = hn::Full128<T>;
   constexpr int64_t size = sizeof(T);
-  const bool to_pixels = block.columns <= 3 && copy.to.row == block.columns * size && block.rows * size >= 16;
-  const bool to_planes = block.rows <= 3 && copy.from.column == block.rows * size && block.columns * size >= 16;
-  if (to_pixels && block.columns > 1) {
-    (block.columns == 2 ? interleave<Tag, 2, true> : interleave<Tag, 3, true>)(block.rows, copy.from.column, from, to);
-  } else if (to_planes && block.rows > 1) {
-    (block.rows == 2 ? interleave<Tag, 2, false> : interleave<Tag, 3, false>)(block.columns, copy.to.row, from, to);
-  } else if (block.rows * size >= 16 && block.columns * size >= 16) {
-    transpose_squares<T>(copy, block, from, to);
-  } else {
-    return false;
+  if (block.rows * size >= 16 && block.columns * size >= 16) {
+    (block.columns * size >= 32 ? transpose_squares<hn::CappedTag<T, 32 / size>> : transpose_squares<Tag>)(copy, block,
+                                                                                                           from, to);
+    return true;
   }
-  return true;
+  const auto try_planes = [&]<int Planes>(Known<Planes>) {
+    if constexpr (Planes * size < 16) {
+      if (block.columns == Planes && copy.to.row == Planes * size && block.rows * size >= 16)
+        return interleave<Tag, Planes, true>(block.rows, copy.from.column, from, to), true;
+      if (block.rows == Planes && copy.from.column == Planes * size && block.columns * size >= 16)
+        return interleave<Tag, Planes, false>(block.columns, copy.to.row, from, to), true;
+    }
+    return false;
+  };
+  return try_planes(Known<2>{}) || try_planes(Known<3>{}) || try_planes(Known<4>{});
 }
 
 template <class T>
 void copy_elements(const Copy& copy, Block block, const std::byte* from, std::byte* to) {
   constexpr ptrdiff_t size = sizeof(T);
-  if constexpr (size <= 4) {
-    if (copy.to.column == size && copy.from.row == size && try_transpose<T>(copy, block, from, to)) return;
-  }
+  if (copy.to.column == size && copy.from.row == size && try_transpose<T>(copy, block, from, to)) return;
   if (copy.to.column == size && copy.from.column == 0) {
     for (int64_t row = 0; row < block.rows; ++row, from += copy.from.row, to += copy.to.row) {
       T value;
@@ -163,6 +187,22 @@ inline void recode(const Recode& recode, Block block, const std::byte* from, ptr
     for_each_row([&](const std::byte* in, std::byte* out) { recode_bytes<int16_t>(encodings, count, in, out); });
   } else {
     for_each_row([&](const std::byte* in, std::byte* out) { recode_bytes<uint8_t>(encodings, count, in, out); });
+  }
+}
+
+/// Packs `depth` rows of twice the lanes as a panel of `dense_pairs`.
+inline void pack_pairs(Encoding encoding, int64_t depth, const std::byte* from, ptrdiff_t from_row, std::byte* to) {
+  const Words sign = hn::Set(WordTag{}, encoding.format == Format::int8 ? 128 : 0);
+  const Words offset = hn::Add(hn::Set(WordTag{}, static_cast<int16_t>(encoding.offset)), sign);
+  const auto read = [&](int64_t row) TENON_INLINE_LAMBDA {
+    const auto stored = load(hn::Rebind<uint8_t, WordTag>{}, from + row * from_row);
+    return hn::Sub(hn::Xor(hn::PromoteTo(WordTag{}, stored), sign), offset);
+  };
+  for (int64_t row = 0; row < depth; row += 2, to += 2 * vector_bytes) {
+    const Words first = read(row);
+    const Words second = row + 1 < depth ? read(row + 1) : hn::Zero(WordTag{});
+    store(steps.pairs_lie_apart ? first : hn::InterleaveLower(WordTag{}, first, second), to);
+    store(steps.pairs_lie_apart ? second : hn::InterleaveUpper(WordTag{}, first, second), to + vector_bytes);
   }
 }
 

@@ -153,9 +153,28 @@ class Finisher {
     residual_ = choices_.has_residual ? band.residual + own.first_channel * (Mac::quantized ? 1 : 4) : nullptr;
   }
 
+  /// Lets a tile's real residuals, and its outputs, arrive while it is computed. Other layers gain nothing by that.
+  template <int Rows>
+  TENON_INLINE void fetch(ptrdiff_t pixel) const {
+    if (!Choices::known || Mac::quantized || !choices_.has_residual) return;
+    TENON_UNROLL
+    for (int row = 0; row < Rows; ++row) {
+      fetch_ahead(residual_, (pixel + row) * residual_stride_);
+      fetch_ahead(output_, places_[pixel + row]);
+    }
+  }
+
   /// The panel's sums start at column `first`.
   template <int Rows, int Columns>
   TENON_INLINE void operator()(const typename Mac::Sums (&sums)[Rows][Columns], ptrdiff_t pixel, int first) const {
+    if constexpr (Mac::raw) {
+      TENON_UNROLL
+      for (int index = 0; index < Rows * Vectors; ++index) {
+        store(Ints{as_raw(sums[index / Vectors][first + index % Vectors])},
+              output_ + places_[pixel + index / Vectors] + index % Vectors * vector_bytes);
+      }
+      return;
+    }
     Floats values[Rows][Vectors];
     TENON_UNROLL
     for (int row = 0; row < Rows; ++row) {

@@ -21,11 +21,6 @@ TENON_INLINE Floats polynomial(Floats x, float highest, Rest... rest) {
 TENON_INLINE auto is_negative(Floats x) { return hn::Lt(x, splat(0)); }
 TENON_INLINE Floats minus_magnitude(Floats x) { return hn::Or(x, splat(-0.0F)); }
 
-TENON_INLINE Floats exponential(Floats x) {
-  // Highway's is defined up to 104, where the result has overflowed already.
-  return keep_nan(x, hn::Exp(FloatTag{}, saturate(x, {-105, 100})));
-}
-
 /// exp(x) as power * (1 + excess), for x from `lowest` to 0.
 struct SplitExponential {
   static constexpr float lowest = -87;
@@ -41,8 +36,7 @@ struct SplitExponential {
     return hn::NegMulAdd(twos, splat(1.4286068e-6F), hn::NegMulAdd(twos, splat(0x1.62e4p-1F), x));
   }
 
-  TENON_INLINE explicit SplitExponential(Floats x) {
-    const Floats shifted = hn::MulAdd(x, splat(1.442695F), splat(shift));
+  TENON_INLINE explicit SplitExponential(Floats x) : shifted(hn::MulAdd(x, splat(1.442695F), splat(shift))) {
     const Floats twos = hn::Sub(shifted, splat(shift));
     const Floats rest = less_logs(x, twos);
     power = power_in(shifted);
@@ -50,15 +44,35 @@ struct SplitExponential {
                         polynomial(rest, 0.0013946479F, 0.008366602F, 0.04166628F, 0.16666543F, 0.5F), rest);
   }
 
+  Floats shifted;
   Floats power;
   Floats excess;
 };
 
-/// exp(x) for an x that is not positive, at half the cost. Results below 2e-38 become 0.
+TENON_INLINE Floats exponential(Floats x) {
+  // The power is taken in two halves, since it may be past the normal floats' range.
+  const SplitExponential split(clamp(x, {-105, 90}));
+  const Ints biased_twice = hn::Add(hn::BitCast(IntTag{}, split.shifted), hn::Set(IntTag{}, 127));
+  const Ints half = hn::ShiftRight<1>(biased_twice);
+  const auto power = [](Ints biased)
+                         TENON_INLINE_LAMBDA { return SplitExponential::power_in(hn::BitCast(FloatTag{}, biased)); };
+  return hn::Mul(hn::MulAdd(power(half), split.excess, power(half)), power(hn::Sub(biased_twice, half)));
+}
+
+/// exp(x) for an x that is not positive, at less cost. Results below 2e-38 become 0.
 TENON_INLINE Floats decay(Floats x) {
   const SplitExponential split(x);
   return hn::IfThenZeroElse(hn::Lt(x, splat(SplitExponential::lowest)),
                             hn::MulAdd(split.power, split.excess, split.power));
+}
+
+/// 2^x, likewise, and cheaper still.
+TENON_INLINE Floats binary_decay(Floats x) {
+  const Floats bounded = at_least(x, splat(-127));
+  const Floats shifted = hn::Add(bounded, splat(SplitExponential::shift));
+  const Floats rest = hn::Sub(bounded, hn::Sub(shifted, splat(SplitExponential::shift)));
+  return hn::Mul(SplitExponential::power_in(shifted),
+                 polynomial(rest, 0.0013264726F, 0.009671512F, 0.055507336F, 0.24022242F, 0.693147F, 1.0F));
 }
 
 /// exp(x) - 1, likewise.
@@ -83,9 +97,13 @@ TENON_INLINE Floats logistic_divisor(Floats x) {
 TENON_INLINE Floats sigmoid(Floats x) { return hn::Div(splat(1), logistic_divisor(x)); }
 TENON_INLINE Floats swish(Floats x) { return hn::Div(x, logistic_divisor(x)); }
 
+/// A ratio of polynomials, which reaches 1 at the bound.
 TENON_INLINE Floats hyperbolic_tangent(Floats x) {
-  const Floats drop = decay_less_one(minus_magnitude(hn::Add(x, x)));
-  return hn::CopySign(hn::Div(drop, hn::Add(drop, splat(2))), x);
+  const Floats size = at_most(hn::Abs(x), splat(8.7F));
+  const Floats square = hn::Mul(size, size);
+  const Floats above = polynomial(square, 1.3962079e-08F, 2.104376e-05F, 0.0035219386F, 0.13403215F, 1.0F);
+  const Floats below = polynomial(square, 8.023893e-07F, 0.00033287567F, 0.025977224F, 0.46736538F, 1.0F);
+  return hn::CopySignToAbs(at_most(hn::Div(hn::Mul(size, above), below), splat(1)), x);
 }
 
 }  // namespace tenon::cpu::TENON_ISA

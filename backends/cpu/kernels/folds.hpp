@@ -40,14 +40,18 @@ TENON_INLINE Floats maximum_of(int64_t count, const Term& term) {
   return fold(0, count, splat(-infinity), term, [](Floats a, Floats b) TENON_INLINE_LAMBDA { return maximum(b, a); });
 }
 
-/// Adds `term(index, lane_count)` over a row of `count` elements, each once. The sum is in every lane.
+/// Adds `term(index, lane_count)` over a row of `count` elements. The sum is in every lane.
 template <class Term>
 TENON_INLINE auto sum_along(int64_t count, const Term& term) {
   auto total =
       sum_of(0, count / lanes, [&](int64_t vector) TENON_INLINE_LAMBDA { return term(vector * lanes, AllLanes{}); });
   const hn::DFromV<decltype(total)> tag;
-  if (const auto rest = static_cast<int>(count % lanes))
-    total = hn::Add(total, hn::IfThenElseZero(hn::FirstN(tag, rest), term(count - rest, rest)));
+  const auto rest = static_cast<int>(count % lanes);
+  if (count < lanes) {
+    total = hn::IfThenElseZero(hn::FirstN(tag, rest), term(int64_t{0}, rest));
+  } else if (rest > 0) {
+    total = hn::Add(total, hn::IfThenZeroElse(hn::FirstN(tag, lanes - rest), term(count - lanes, AllLanes{})));
+  }
   return hn::SumOfLanes(tag, total);
 }
 

@@ -5,14 +5,16 @@
 
 namespace tenon::cpu::TENON_ISA {
 
-/// Keeps a NaN in `x`.
-TENON_INLINE Floats clamp(Floats x, Floats low, Floats high) {
+/// These keep a NaN in `x`.
 #if HWY_ARCH_X86
-  return hn::Min(high, hn::Max(low, x));  // these give their second operand if either is NaN
+// The instructions give their second operand if either is NaN.
+TENON_INLINE Floats at_most(Floats x, Floats high) { return hn::Min(high, x); }
+TENON_INLINE Floats at_least(Floats x, Floats low) { return hn::Max(low, x); }
 #else
-  return Floats(vminq_f32(vmaxq_f32(x.raw, low.raw), high.raw));
+TENON_INLINE Floats at_most(Floats x, Floats high) { return Floats(vminq_f32(x.raw, high.raw)); }
+TENON_INLINE Floats at_least(Floats x, Floats low) { return Floats(vmaxq_f32(x.raw, low.raw)); }
 #endif
-}
+TENON_INLINE Floats clamp(Floats x, Floats low, Floats high) { return at_most(at_least(x, low), high); }
 TENON_INLINE Floats clamp(Floats x, Clamp bounds) { return clamp(x, splat(bounds.low), splat(bounds.high)); }
 
 /// Turns a NaN into the lower bound, as quantizing does.
@@ -20,12 +22,10 @@ TENON_INLINE Floats saturate(Floats x, Clamp bounds) {
   return hn::Min(hn::Max(x, splat(bounds.low)), splat(bounds.high));
 }
 
-TENON_INLINE Floats keep_nan(Floats x, Floats result) { return hn::IfThenElse(hn::IsNaN(x), x, result); }
-
 /// NaN if either is.
 TENON_INLINE Floats maximum(Floats a, Floats b) {
 #if HWY_ARCH_X86
-  return keep_nan(a, hn::Max(a, b));
+  return hn::Or(hn::Max(a, b), hn::VecFromMask(FloatTag{}, hn::IsNaN(a)));  // all ones are a NaN
 #else
   return Floats(vmaxq_f32(a.raw, b.raw));
 #endif

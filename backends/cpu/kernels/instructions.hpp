@@ -7,6 +7,7 @@
 //   add_pairs         adds the products of two vectors of int16, two to each lane
 //   add_taps          adds two taps of a channelwise sum, and `add_tap` the first of them alone
 //   pack_in_fours     saturates two vectors to int16: four lanes of the first, four of the second, and so on
+//   pack_in_eights    likewise from int16 to uint8
 #pragma once
 
 #include "cpu/kernels/vectors.hpp"

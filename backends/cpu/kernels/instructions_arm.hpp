@@ -88,6 +88,10 @@ TENON_INLINE IntSums add_word_quads(IntSums sums, Word x, Ints w) {
 }
 #endif
 
+TENON_INLINE auto pack_in_eights(Words first, Words second) {
+  return vqmovun_high_s16(vqmovun_s16(first.raw), second.raw);
+}
+
 TENON_INLINE Words pack_in_fours(Ints first, Ints second) {
   return Words(vqmovn_high_s32(vqmovn_s32(first.raw), second.raw));
 }

@@ -53,6 +53,8 @@ TENON_INLINE IntSums add_word_quads(IntSums sums, Word x, Ints w) {
 }
 #endif
 
+TENON_INLINE auto pack_in_eights(Words first, Words second) { return TENON_X86(packus_epi16)(first.raw, second.raw); }
+
 TENON_INLINE Words pack_in_fours(Ints first, Ints second) {
   return Words{TENON_X86(packs_epi32)(first.raw, second.raw)};
 }

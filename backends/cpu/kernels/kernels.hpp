@@ -21,7 +21,7 @@ struct Clamp {
   float high;
 };
 
-// ---- Products: convolutions, matrix products and pools
+// ---- Products: convolutions, matrix products and quantized averages
 
 /// The multiply-accumulate step of a product. A dense one broadcasts a few bytes of input against a vector of weights,
 /// a channel to a lane. A dot takes a vector of input and of weights for one channel. The rest are channelwise: they
@@ -31,6 +31,7 @@ enum class Mac : uint8_t {
   dense_pairs,           ///< two int16 inputs by two int16 weights
   dense_narrow_pairs,    ///< likewise, with the weights kept in 8 bits
   dense_rescaled_pairs,  ///< likewise, between `round_rows` and a real result
+  dense_raw_pairs,       ///< two int16 inputs by two int16 weights, whose sums are stored as they are
   dense_bytes,           ///< 8-bit inputs by int8 weights; not on every processor
   dot_real,
   dot_pairs,
@@ -38,11 +39,9 @@ enum class Mac : uint8_t {
   channelwise_pairs,  ///< two taps of int16 at a time
   sliding_real,       ///< these two compute the same for the windows that `Slide` lists
   sliding_pairs,
-  maximum_real,
-  maximum_pairs,
 };
 inline constexpr Mac first_channelwise_mac = Mac::channelwise_real;
-inline constexpr int mac_count = static_cast<int>(Mac::maximum_pairs) + 1;
+inline constexpr int mac_count = static_cast<int>(Mac::sliding_pairs) + 1;
 
 /// What packing must know of an instruction set's integer steps.
 struct Steps {
@@ -53,9 +52,6 @@ struct Steps {
 
 inline constexpr int64_t most_rounded_columns = 1 << 18;
 inline constexpr int most_dot_channels = 3;  ///< in a panel
-
-/// `maximum_pairs` leaves its result in the upper half of each sum.
-inline constexpr float maximum_pairs_scale = 0x1p-16F;
 
 /// What becomes of a product's sums, in the order of these fields. Arrays have two vectors for each panel.
 struct Epilogue {
@@ -92,6 +88,16 @@ struct Slide {
   bool down;        ///< It slides down the band's columns, and not along its rows.
   ptrdiff_t along;  ///< between taps, in bytes
   ptrdiff_t across;
+  // Real windows leave out the columns of padding, which are before `first_column` and from `end_column` on.
+  int first_column;
+  int end_column;
+  // If the band has `zeros`, its input is the picture itself, without padding.
+  int input_rows;
+  int row_stride;
+  int row_dilation;
+  // From a band to the next one's new rows, which are fetched in order while the panels stride through these; or 0.
+  ptrdiff_t input_ahead = 0;
+  ptrdiff_t output_ahead = 0;
 };
 
 /// The part of a product that is the same in every run. Each output pixel is a sum over `segments`: runs of adjacent
@@ -123,17 +129,23 @@ struct Band {
   int pixels;
   int first_panel;
   int end_panel;
+  const std::byte* zeros = nullptr;  ///< for a real `Slide`, a row that stands for the padding
+  int top = 0;                       ///< the row of the picture at which `input` then is
 };
 
-/// Winograd's transforms turn a real 3x3 convolution of one square tile into a product for each of (tile + 2)^2
-/// points. They use the points 0, +-`winograd_near`, +-`winograd_far` and infinity for tiles of 4, which round far
-/// less than whole numbers do, and 0, +-1 and infinity for tiles of 2.
+/// Winograd's transforms turn a 3x3 convolution of one square tile into a product for each of (tile + 2)^2 points.
+/// Tiles of 2 use the points 0, +-1 and infinity. Real tiles of 4 use 0, +-`winograd_near`, +-`winograd_far` and
+/// infinity, which round far less than whole numbers do.
+///
+/// Quantized tiles of 4 use 0, +-1, +-2 and infinity. Their points are int16, and their sums are exact but for wrapping
+/// around. Whole weights make the results 4 or 576 times too large, so of 32 bits they keep 30 or 26.
 inline constexpr float winograd_near = 0.625F;
 inline constexpr float winograd_far = 1.5F;
 
 struct Winograd {
   int tile;
-  int input_channels;  ///< at least a vector's lanes, as are the output's
+  bool quantized;
+  int input_channels;  ///< at least a vector of them, as are the output's
   int output_channels;
   ptrdiff_t input_row;  ///< strides, in bytes
   ptrdiff_t input_pixel;
@@ -141,8 +153,8 @@ struct Winograd {
   ptrdiff_t output_pixel;
   ptrdiff_t residual_row;
   ptrdiff_t residual_pixel;
-  const float* biases;
-  Epilogue epilogue;
+  const int32_t* biases;  ///< the bits of floats, unless it is quantized
+  Epilogue epilogue;      ///< whose scales go by channel
 };
 
 // ---- Everything else
@@ -186,6 +198,7 @@ struct Kernels {
 
   void (*copy)(const Copy&, Block, const std::byte* from, std::byte* to);
   void (*recode)(const Recode&, Block, const std::byte* from, ptrdiff_t from_row, std::byte* to, ptrdiff_t to_row);
+  void (*pack_pairs)(Encoding, int64_t depth, const std::byte* from, ptrdiff_t from_row, std::byte* to);
   const OperatorKernels& operators;
 };
 

@@ -1,12 +1,9 @@
 // A function of one byte, from a table of all 256 results.
 #pragma once
 
-#include "cpu/kernels/vectors.hpp"
+#include "cpu/kernels/bytes.hpp"
 
 namespace tenon::cpu::TENON_ISA {
-
-using ByteTag = hn::ScalableTag<uint8_t>;
-using Bytes = hn::Vec<ByteTag>;
 
 #if HWY_ARCH_X86
 /// A shuffle reads 16 entries, and gives 0 for a negative index. Counting an index down by 16s so reads each slice of
@@ -21,20 +18,19 @@ class VectorTable {
   }
 
   TENON_INLINE Bytes operator()(Bytes x) const {
-    return hn::Xor(half(x, slices_), half(hn::Xor(x, hn::Set(ByteTag{}, 128)), slices_ + 8));
+    const hn::RebindToSigned<ByteTag> tag;
+    auto index = hn::And(hn::BitCast(tag, x), hn::Set(tag, 127));
+    Bytes lower = hn::Zero(ByteTag{});
+    Bytes upper = lower;
+    TENON_UNROLL
+    for (int slice = 0; slice < 8; ++slice, index = hn::Sub(index, hn::Set(tag, 16))) {
+      lower = hn::Xor(lower, hn::TableLookupBytesOr0(slices_[slice], hn::BitCast(ByteTag{}, index)));
+      upper = hn::Xor(upper, hn::TableLookupBytesOr0(slices_[8 + slice], hn::BitCast(ByteTag{}, index)));
+    }
+    return hn::IfThenElse(hn::RebindMask(ByteTag{}, hn::Lt(hn::BitCast(tag, x), hn::Zero(tag))), upper, lower);
   }
 
  private:
-  TENON_INLINE static Bytes half(Bytes x, const Bytes* slices) {
-    const hn::RebindToSigned<ByteTag> tag;
-    auto index = hn::BitCast(tag, x);
-    Bytes result = hn::Zero(ByteTag{});
-    TENON_UNROLL
-    for (int slice = 0; slice < 8; ++slice, index = hn::SaturatedSub(index, hn::Set(tag, 16)))
-      result = hn::Xor(result, hn::TableLookupBytesOr0(slices[slice], hn::BitCast(ByteTag{}, index)));
-    return result;
-  }
-
   Bytes slices_[16];
 };
 #else

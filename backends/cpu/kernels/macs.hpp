@@ -21,6 +21,7 @@ struct UsualStep {
   using Weights = WeightVector;
   static constexpr bool quantized = !std::is_same_v<Sums, Floats>;  // the results
   static constexpr bool rescaled = false;                           // integer sums give real results
+  static constexpr bool raw = false;                                // sums are stored as they are
   static constexpr bool channelwise = false;
   static constexpr int input_bytes = 4;
   static constexpr int weight_bytes = sizeof(Weights);
@@ -68,6 +69,11 @@ struct DenseNarrowPairs : DensePairs {
 struct DenseRescaledPairs : DenseNarrowPairs {
   static constexpr bool quantized = false;
   static constexpr bool rescaled = true;
+};
+
+struct DenseRawPairs : DensePairs {
+  static constexpr bool quantized = false;
+  static constexpr bool raw = true;
 };
 
 #if defined(TENON_QUADS)
@@ -138,36 +144,6 @@ struct ChannelwisePairs : DensePairs {
 
   TENON_INLINE static void step(IntSums (&sums)[2], const std::byte* pixel, Taps taps, const Words (&w)[2]) {
     add_taps(sums, load(WordTag{}, pixel + taps.first), load(WordTag{}, pixel + taps.second), w);
-  }
-};
-
-struct MaximumReal : ChannelwiseReal {
-  static constexpr int weight_bytes = 0;
-
-  TENON_INLINE static Floats weights(const std::byte* /*from*/) { return splat(0); }
-
-  template <int Count>
-  TENON_INLINE static void step(Floats (&largest)[Count], const std::byte* pixel, Taps taps, const Floats (&)[Count]) {
-    TENON_UNROLL
-    for (int index = 0; index < Count; ++index) {
-      largest[index] = maximum(load_floats(pixel + taps.first + index * vector_bytes), largest[index]);
-    }
-  }
-};
-
-struct MaximumPairs : ChannelwisePairs {
-  static constexpr int weight_bytes = 0;
-
-  TENON_INLINE static Words weights(const std::byte* /*from*/) { return hn::Zero(WordTag{}); }
-
-  TENON_INLINE static void step(IntSums (&largest)[2], const std::byte* pixel, Taps taps, const Words (&)[2]) {
-    const Words zero = hn::Zero(WordTag{});
-    const Words x = hn::Max(load(WordTag{}, pixel + taps.first), load(WordTag{}, pixel + taps.second));
-    const auto raise = [](IntSums so_far, Words candidates) TENON_INLINE_LAMBDA {
-      return as_sums(hn::Max(Ints{as_raw(so_far)}, hn::BitCast(IntTag{}, candidates)).raw);
-    };
-    largest[0] = raise(largest[0], hn::InterleaveLower(WordTag{}, zero, x));
-    largest[1] = raise(largest[1], hn::InterleaveUpper(WordTag{}, zero, x));
   }
 };
 

@@ -54,7 +54,7 @@ struct UnaryArguments {
 
 enum class BinaryKernel : uint8_t { add, sub, mul, div, min, max, squared_difference, prelu };
 
-/// Real, or else 8-bit with `add` or `mul` alone: a * a_scale + b * b_scale, or a * b * a_scale.
+/// Real, or else 8-bit: a * a_scale + b * b_scale, a * b * a_scale, or the `min` or `max` of stored values.
 struct BinaryArguments {
   BinaryKernel function;
   Encoding a;
@@ -114,6 +114,19 @@ struct Extreme {
   Encoding encoding;
   bool smallest;
   bool gives_index;  ///< the first, as int64; lines are then shorter than 2^31
+};
+
+/// Each element of a block is the largest of a window of inputs, or else their real sum times a factor.
+struct Pooling {
+  Format format;
+  bool adds;
+  Block taps;
+  Strides tap_strides;  ///< in bytes, as are the rows'
+  ptrdiff_t from_row;
+  ptrdiff_t to_row;
+  float factor = 1;
+  const float* factors = nullptr;  ///< in its place, for each element
+  ptrdiff_t factor_row = 0;
 };
 
 struct RealSoftmax {
@@ -213,6 +226,16 @@ struct Blend {
   ptrdiff_t picture_bytes;  ///< of the input
 };
 
+/// Makes 16 bytes of a row from two pieces of that size in another. Each byte has an index in one piece alone.
+struct Shuffle {
+  static constexpr int size = 16;
+  static constexpr uint8_t none = 128;
+
+  uint8_t indices[2][size] = {};
+  int32_t from[2];
+  int32_t to;
+};
+
 struct OperatorKernels {
   void (*rescale)(const Rescale&, int64_t count, const std::byte* from, std::byte* to);
   void (*look_up)(const uint8_t* table, int64_t count, const std::byte* from, std::byte* to);
@@ -228,6 +251,7 @@ struct OperatorKernels {
   LineKernels<Extreme> extreme;
   LineKernels<RealSoftmax> real_softmax;  ///< may work in place
   LineKernels<ByteSoftmax> byte_softmax;
+  void (*pool)(const Pooling&, Block, const std::byte* from, std::byte* to);
 
   /// These take dense rows, and may work in place. The scale and bias have a row's length, or are null.
   void (*normalize_rows)(const RowNorm&, Block, const float* from, const float* scale, const float* bias, float* to);
@@ -247,6 +271,8 @@ struct OperatorKernels {
   void (*blend)(const Blend&, const BlendTap* rows, int64_t row_count, const std::byte* picture, std::byte* to);
   /// Copies the `unit` bytes at each of the offsets.
   void (*gather)(size_t unit, const ptrdiff_t* offsets, int64_t count, const std::byte* from, std::byte* to);
+  /// Each row takes a shuffle for each of the block's columns.
+  void (*shuffle)(const Shuffle*, Block, const std::byte* from, ptrdiff_t from_row, std::byte* to, ptrdiff_t to_row);
 };
 
 }  // namespace tenon::cpu

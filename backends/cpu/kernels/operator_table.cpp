@@ -7,6 +7,7 @@
 #include "cpu/kernels/look_up.hpp"
 #include "cpu/kernels/matrices.hpp"
 #include "cpu/kernels/norms.hpp"
+#include "cpu/kernels/pools.hpp"
 #include "cpu/kernels/reductions.hpp"
 #include "cpu/kernels/sampling.hpp"
 #include "cpu/kernels/softmax.hpp"
@@ -33,6 +34,7 @@ constexpr OperatorKernels operator_kernels = {
     .extreme = {extreme_rows, extreme_columns},
     .real_softmax = {softmax_rows, softmax_columns},
     .byte_softmax = {byte_softmax_rows, byte_softmax_columns},
+    .pool = pool,
     .normalize_rows = normalize_rows,
     .normalize_columns = normalize_columns,
     .column_moments = column_moments,
@@ -47,6 +49,7 @@ constexpr OperatorKernels operator_kernels = {
     .fixed_point_lstm = fixed_point::step,
     .blend = blend,
     .gather = gather,
+    .shuffle = shuffle,
 };
 
 }  // namespace tenon::cpu::TENON_ISA

@@ -1,4 +1,4 @@
-// One register-tiled loop serves convolutions, depthwise convolutions, matrix products and pools.
+// One register-tiled loop serves convolutions, depthwise convolutions, matrix products and quantized averages.
 #pragma once
 
 #include "cpu/kernels/epilogue.hpp"
@@ -128,6 +128,7 @@ template <class Mac, int Rows, int Vectors, int Panels, class Choices>
   for (; next < end; next += Rows) {
     const ptrdiff_t pixel = smaller(next, last);
     typename Mac::Sums sums[Rows][Vectors * Panels];
+    finish.template fetch<Rows>(pixel);
     tile.compute(pixel, sums);
     finish(sums, pixel, 0);
     TENON_UNROLL
@@ -145,6 +146,7 @@ TENON_INLINE int main_strip(const Product& product, const Band& band, int panel,
   constexpr int all = Vectors * lanes;
   const int channels = product.panels[panel].channels;
   const bool to_bytes = stores_bytes(product.epilogue);
+  if (Mac::raw) return with(KnownChoices<all, false, false>{});
   if (Mac::channelwise && band.pixel_scales != nullptr) return with(AnyChoices{});
   if (band.residual != nullptr) {
     if constexpr (!Mac::channelwise) {
@@ -170,13 +172,14 @@ TENON_INLINE int pixels_for_short_tiles(int pixels, int rows) {
 /// All of a band's pixels for some panels: tall tiles, and then short ones for what is left.
 template <class Mac, int Vectors, int Panels>
 void run_panels(const Product& product, const Band& band, int panel) {
-  constexpr int rows = Vectors == 1 ? 8 : Mac::rows;
+  constexpr int rows = Vectors == 1 ? (std::is_same_v<Mac, DenseReal> ? 10 : 8) : Mac::rows;
   const int leave = Mac::channelwise ? 0 : pixels_for_short_tiles(band.pixels, rows);
   int done = band.pixels < rows ? 0 : main_strip<Mac, rows, Vectors, Panels>(product, band, panel, leave);
   const auto finish_with = [&]<int Rows>(Known<Rows>, int most_left) TENON_INLINE_LAMBDA {
     if (band.pixels >= Rows && band.pixels - done > most_left)
       done = strip<Mac, Rows, Vectors, Panels, AnyChoices>(product, band, panel, done, most_left);
   };
+  if constexpr (std::is_same_v<Mac, DenseReal>) finish_with(Known<5>{}, band.pixels == 5 || Vectors == 1 ? 4 : 8);
   finish_with(Known<4>{}, 2);
   finish_with(Known<2>{}, 0);
   finish_with(Known<1>{}, 0);

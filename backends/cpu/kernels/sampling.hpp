@@ -1,8 +1,9 @@
 // Kernels that read their input at listed places.
 #pragma once
 
+#include "cpu/kernels/bytes.hpp"
+#include "cpu/kernels/maps.hpp"
 #include "cpu/kernels/operator_kernels.hpp"
-#include "cpu/kernels/vectors.hpp"
 
 namespace tenon::cpu::TENON_ISA {
 
@@ -16,6 +17,26 @@ inline void gather(size_t unit, const ptrdiff_t* offsets, int64_t count, const s
     case 8: return of_size(Known<size_t{8}>{});
     default:
       for (int64_t index = 0; index < count; ++index) copy_bytes(to + index * unit, from + offsets[index], unit);
+  }
+}
+
+inline void shuffle(const Shuffle* shuffles, Block block, const std::byte* from, ptrdiff_t from_row, std::byte* to,
+                    ptrdiff_t to_row) {
+  const hn::Full128<uint8_t> tag;
+  constexpr int64_t group = 16;  // rows that stay in cache from one shuffle to the next
+  for (int64_t left = block.rows; left > 0; left -= group, from += group * from_row, to += group * to_row) {
+    for (const Shuffle* next = shuffles; next != shuffles + block.columns; ++next) {
+      const auto first = load(tag, next->indices[0]);
+      const auto second = load(tag, next->indices[1]);
+      const std::byte* source = from + next->from[0];
+      const ptrdiff_t apart = next->from[1] - next->from[0];
+      std::byte* target = to + next->to;
+      for (int64_t rows = smaller(left, group); rows > 0; --rows, source += from_row, target += to_row) {
+        store(hn::Or(hn::TableLookupBytesOr0(load(tag, source), first),
+                     hn::TableLookupBytesOr0(load(tag, source + apart), second)),
+              target);
+      }
+    }
   }
 }
 
@@ -33,16 +54,28 @@ class BlendedStrip {
   /// `from` is the strip's first channel in the picture.
   TENON_INLINE BlendedStrip(const Blend& blend, const BlendTap* columns, Block size, const std::byte* from,
                             const std::byte* picture_end)
-      : codec_(blend.encoding), columns_(columns), size_(size), from_(from), readable_(picture_end - from) {}
+      : codec_(blend.encoding),
+        narrower_(blend.encoding),
+        columns_(columns),
+        size_(size),
+        from_(from),
+        readable_(picture_end - from) {}
 
   TENON_INLINE void write_row(BlendTap tap, bool blends_rows, std::byte* to) {
     const Values codec = codec_;
     const float* low = row_at(tap.low, tap.high);
     const float* high = row_at(tap.high, tap.low);
-    for_each_vector(size_.rows * size_.columns, [&](int64_t index, auto used) TENON_INLINE_LAMBDA {
+    const auto blended = [&](int64_t index) TENON_INLINE_LAMBDA {
       const Floats upper = load_floats(low + index);
-      codec.write(blends_rows ? mix(upper, load_floats(high + index), tap.weight) : upper, to + index * Values::size,
-                  used);
+      return blends_rows ? mix(upper, load_floats(high + index), tap.weight) : upper;
+    };
+    const int64_t count = size_.rows * size_.columns;
+    if (Values::size == 4 || count < vector_bytes)
+      return generate(codec, count, to,
+                      [&](int64_t index, auto /*used*/) TENON_INLINE_LAMBDA { return blended(index); });
+    const Narrower narrow = narrower_;
+    generate(RawBytes{}, count, to, [&](int64_t index, auto /*all*/) TENON_INLINE_LAMBDA {
+      return in_order(narrow([&](int quarter) TENON_INLINE_LAMBDA { return blended(index + quarter * lanes); }));
     });
   }
 
@@ -61,7 +94,17 @@ class BlendedStrip {
     const std::byte* const from = from_ + row;
     const ptrdiff_t last_whole = readable_ - row - lanes * Values::size;
     const int64_t channels = size_.columns;
-    for (const BlendTap *next = columns_, *end = columns_ + size_.rows; next != end; ++next, to += channels) {
+    if (channels == 1) {
+      for (const BlendTap *next = columns_, *end = columns_ + size_.rows; next != end; ++next)
+        *to++ =
+            codec.read_one(from + next->low) * (1 - next->weight) + codec.read_one(from + next->high) * next->weight;
+      return;
+    }
+    const BlendTap* next = columns_;
+    const BlendTap* const end = columns_ + size_.rows;
+    for (; channels <= lanes && next != end && next->high <= last_whole; ++next, to += channels)
+      store(mix(codec.read(from + next->low, AllLanes{}), codec.read(from + next->high, AllLanes{}), next->weight), to);
+    for (; next != end; ++next, to += channels) {
       const BlendTap tap = *next;
       for (int64_t channel = 0; channel < channels; channel += lanes) {
         const ptrdiff_t place = channel * Values::size;
@@ -76,6 +119,7 @@ class BlendedStrip {
   }
 
   Values codec_;
+  Narrower narrower_;
   const BlendTap* columns_;
   Block size_;  // pixels and channels
   const std::byte* from_;

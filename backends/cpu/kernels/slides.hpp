@@ -7,13 +7,15 @@
 namespace tenon::cpu::TENON_ISA {
 
 /// One panel's windows. Its taps go in pairs, in the order of `sliding_order`.
-template <class Mac, int Size, int Stride, int Vectors>
+template <class Mac, int Size, int Stride, int Vectors, bool SkipsPadding>
 class SlidingWindow {
  public:
   using Sums = typename Mac::Sums[Vectors];
 
   TENON_INLINE SlidingWindow(const Product& product, int panel)
-      : along_(product.slide.along), across_(product.slide.across) {
+      : along_(product.slide.along),
+        dilation_(product.slide.dilation),
+        real_columns_(product.slide.end_column - product.slide.first_column) {
     const std::byte* const weights = product.weights + product.panels[panel].weights_offset;
     _Pragma("GCC unroll 128") for (int index = 0; index < weight_count; ++index) {
       weights_[index] = Mac::weights(weights + index * vector_bytes);
@@ -22,10 +24,12 @@ class SlidingWindow {
       initial_[vector] = Mac::initial(product.initial + (panel * 2 + vector) * vector_bytes);
   }
 
-  /// Calls `finish(sums)` for each of `count` outputs, of which the first reads from `input` on.
+  /// Calls `finish(sums)` for each of `count` outputs. The first reads from `input` on, which is this `column` past the
+  /// padding. Its rows are at the distances `across`.
   template <class Finish>
-  TENON_INLINE void run(const std::byte* input, int count, const Finish& finish) const {
-    Line line{.input = input, .left = {}, .sums = {}};
+  TENON_INLINE void run(const std::byte* input, const ptrdiff_t (&across)[Size], int column, int count,
+                        const Finish& finish) const {
+    Line line{.input = input, .across = across, .column = static_cast<unsigned>(column), .left = {}, .sums = {}};
     TENON_UNROLL
     for (Sums& sums : line.sums) assign(sums, initial_);
     add_columns<0, Size - Stride>(line);
@@ -42,11 +46,12 @@ class SlidingWindow {
   using Vector = typename Mac::Weights;
   static constexpr int open_outputs = (Size - 1) / Stride + 1;
   static constexpr int weight_count = Mac::quantized ? Size * Size + 1 : Size * Size * Vectors;
-  static constexpr int inputs = Mac::quantized ? 1 : Vectors;  // vectors of each pixel
 
   struct Line {
     const std::byte* input;
-    Vector left[inputs];  // the bottom of the column before
+    const ptrdiff_t (&across)[Size];
+    unsigned column;
+    Vector left;  // the bottom of the column before
     Sums sums[open_outputs];
   };
 
@@ -59,70 +64,94 @@ class SlidingWindow {
   template <int Begin, int End>
   TENON_INLINE void add_columns(Line& line) const {
     TENON_UNROLL
-    for (int column = Begin; column < End; ++column, line.input += along_) {
-      TENON_UNROLL
-      for (int part = 0; part < inputs; ++part) add_column(line, column, part);
+    for (int column = Begin; column < End; ++column, line.input += along_, line.column += dilation_) {
+      if constexpr (Mac::quantized) {
+        add_pairs_of(line, column);
+      } else if (!SkipsPadding || line.column < real_columns_) [[likely]] {
+        add_reals_of(line, column);
+      }
     }
   }
 
-  TENON_INLINE void add_column(Line& line, int column, int part) const {
-    const auto read = [&](int row) TENON_INLINE_LAMBDA {
-      return Mac::weights(line.input + row * across_ + part * vector_bytes);
-    };
+  /// Each earlier column had its upper taps, and each earlier pair of columns its bottom ones.
+  static constexpr int tap_at(int column, int row) { return column * (Size - 1) + column / 2 * 2 + row; }
+
+  TENON_INLINE void add_reals_of(Line& line, int column) const {
+    TENON_UNROLL
+    for (int index = 0; index < Size * Vectors; ++index) {
+      const int row = index % Size;
+      const int part = index / Size;
+      const Floats x = load_floats(line.input + line.across[row] + part * vector_bytes);
+      TENON_UNROLL
+      for (int own = column; own >= 0; own -= Stride) {
+        const int tap = row == Size - 1 && own % 2 == 0 && own < row ? tap_at(own + 1, Size) : tap_at(own, row);
+        Floats& sum = line.sums[(column - own) / Stride][part];
+        sum = hn::MulAdd(x, weights_[tap * Vectors + part], sum);
+      }
+    }
+  }
+
+  TENON_INLINE void add_pairs_of(Line& line, int column) const {
     TENON_UNROLL
     for (int row = 0; row < Size; row += 2) {
       const bool bottom = row == Size - 1;
-      const Vector first = read(row);
-      const Vector second = bottom ? line.left[part] : read(row + 1);
+      const Vector first = Mac::weights(line.input + line.across[row]);
+      const Vector second = bottom ? line.left : Mac::weights(line.input + line.across[row + 1]);
       TENON_UNROLL
       for (int own = column; own >= 0; own -= Stride) {
-        // Each earlier column had its upper taps, and each earlier pair of columns its bottom ones.
-        const int tap = own * (Size - 1) + own / 2 * 2 + row;
+        const int tap = tap_at(own, row);
         Sums& sums = line.sums[(column - own) / Stride];
         if (!bottom || own % 2 == 1) {
-          add<true>(sums, part, first, second, tap);
+          add_taps(sums, first, second, {weights_[tap], weights_[tap + 1]});
         } else if (own == Size - 1) {
-          add<false>(sums, part, first, second, tap);
+          add_tap(sums, first, second, {weights_[tap], weights_[tap + 1]});
         }
       }
-      if (bottom) line.left[part] = first;
-    }
-  }
-
-  template <bool Both>
-  TENON_INLINE void add(Sums& sums, int part, Vector first, Vector second, int tap) const {
-    if constexpr (Mac::quantized) {
-      (Both ? add_taps : add_tap)(sums, first, second, {weights_[tap], weights_[tap + 1]});
-    } else {
-      sums[part] = hn::MulAdd(first, weights_[tap * Vectors + part], sums[part]);
-      if constexpr (Both) sums[part] = hn::MulAdd(second, weights_[(tap + 1) * Vectors + part], sums[part]);
+      if (bottom) line.left = first;
     }
   }
 
   ptrdiff_t along_;
-  ptrdiff_t across_;
+  int dilation_;
+  unsigned real_columns_;
   Sums initial_;
   Vector weights_[weight_count];
 };
 
-template <class Mac, int Size, int Stride, int Vectors, bool ToBytes>
+template <class Mac, int Size, int Stride, int Vectors, bool ToBytes, bool SkipsPadding = false>
 [[gnu::noinline]] void slide_panel(const Product& product, const Band& band, int panel) {
-  const SlidingWindow<Mac, Size, Stride, Vectors> window(product, panel);
+  const SlidingWindow<Mac, Size, Stride, Vectors, SkipsPadding> window(product, panel);
   const Finisher<Mac, Vectors, KnownChoices<Vectors * lanes, ToBytes, false>> finisher(product, band, panel);
   const Slide slide = product.slide;
   const int rows = band.pixels / slide.width;
   const int length = slide.down ? rows : slide.width;
+  const ptrdiff_t pace = slide.output_ahead > 0 ? Vectors * vector_bytes : 0;
+  [[maybe_unused]] ptrdiff_t ahead = pace * panel * band.pixels;
   const ptrdiff_t pixel_step = slide.down ? slide.width : 1;
   const std::byte* const input = band.input + product.panels[panel].input_offset;
   for (int line = 0; line < (slide.down ? slide.width : rows); ++line) {
+    ptrdiff_t across[Size];
+    TENON_UNROLL
+    for (int row = 0; row < Size; ++row) {
+      const int source = band.top + line * slide.row_stride + row * slide.row_dilation;
+      const bool is_padding = SkipsPadding && band.zeros != nullptr && (source < 0 || source >= slide.input_rows);
+      across[row] =
+          is_padding ? band.zeros - band.input - product.input_pixels[line * slide.width] : row * slide.across;
+    }
     // Dilation makes several lines of one, whose outputs take turns.
     for (int turn = 0; turn < smaller(slide.dilation, length); ++turn) {
       ptrdiff_t pixel = (slide.down ? line : line * slide.width) + turn * pixel_step;
       const int count = slide.dilation == 1 ? length : (length - turn + slide.dilation - 1) / slide.dilation;
-      window.run(input + product.input_pixels[pixel], count, [&](const auto& sums) TENON_INLINE_LAMBDA {
-        finisher.finish_pixel(sums, pixel);
-        pixel += slide.dilation * pixel_step;
-      });
+      window.run(input + product.input_pixels[pixel], across, turn - slide.first_column, count,
+                 [&](const auto& sums) TENON_INLINE_LAMBDA {
+                   finisher.finish_pixel(sums, pixel);
+                   if constexpr (SkipsPadding) {
+                     ahead += pace;
+                     fetch_ahead(band.output + slide.output_ahead, ahead);
+                     fetch_ahead(band.input + slide.input_ahead, ahead);
+                   }
+                   pixel += slide.dilation * pixel_step;
+                 });
     }
   }
 }
@@ -139,8 +168,12 @@ void slide_panels(const Product& product, const Band& band) {
       (to_bytes ? slide_panel<Mac, Size, Stride, 2, true> : slide_panel<Mac, Size, Stride, 2, false>)(product, band,
                                                                                                       panel);
     } else {
-      (vectors == 2 ? slide_panel<Mac, Size, Stride, 2, false> : slide_panel<Mac, Size, Stride, 1, false>)(product,
-                                                                                                           band, panel);
+      const auto with = [&]<int Vectors>(Known<Vectors>) {
+        // Small windows are quicker without the check for padding, and large ones gain more from skipping it.
+        (band.zeros != nullptr ? slide_panel<Mac, Size, Stride, Vectors, false, true>
+                               : slide_panel<Mac, Size, Stride, Vectors, false, (Size > 5)>)(product, band, panel);
+      };
+      vectors == 2 ? with(Known<2>{}) : with(Known<1>{});
     }
   }
 }

@@ -2,67 +2,73 @@
 #pragma once
 
 #include "cpu/kernels/folds.hpp"
+#include "cpu/kernels/maps.hpp"
 #include "cpu/kernels/operator_kernels.hpp"
 #include "cpu/kernels/special_functions.hpp"
 
 namespace tenon::cpu::TENON_ISA {
 
-/// The passes over one line, or over a line in each lane, once its largest element is known.
-class SoftmaxLine {
- public:
-  TENON_INLINE SoftmaxLine(RealSoftmax softmax, Floats largest, const std::byte* from, std::byte* to)
-      : largest_(largest), beta_(splat(softmax.beta)), from_(from), to_(to), log_(softmax.log) {}
-
-  /// Returns the terms of the sum.
-  template <class Count>
-  TENON_INLINE Floats start(ptrdiff_t place, Count used) const {
-    const Floats exponent = hn::Mul(hn::Sub(load(FloatTag{}, from_ + place, used), largest_), beta_);
-    const Floats term = decay(exponent);
-    store(log_ ? exponent : term, to_ + place, used);
-    return term;
-  }
-
-  TENON_INLINE Floats correction(Floats sum) const { return log_ ? logarithm(sum) : hn::Div(splat(1), sum); }
-
-  template <class Count>
-  TENON_INLINE void finish(ptrdiff_t place, Count used, Floats by) const {
-    const Floats x = load(FloatTag{}, to_ + place, used);
-    store(log_ ? hn::Sub(x, by) : hn::Mul(x, by), to_ + place, used);
-  }
-
- private:
-  Floats largest_;
-  Floats beta_;
-  const std::byte* from_;
-  std::byte* to_;
-  bool log_;
-};
-
-inline void softmax_rows(const RealSoftmax& softmax, Block block, ptrdiff_t stride, const std::byte* from,
+// Each pass goes over several rows, so that the processor need not wait for one row's sum or largest element.
+inline void softmax_rows(const RealSoftmax& shared, Block block, ptrdiff_t stride, const std::byte* from,
                          std::byte* to) {
-  for (int64_t row = 0; row < block.rows; ++row, from += stride, to += stride) {
-    const Floats by_lane = largest_along(
-        block.columns,
-        [&](int64_t index, auto used) TENON_INLINE_LAMBDA { return load(FloatTag{}, from + index * 4, used); },
-        [](Floats a, Floats b) TENON_INLINE_LAMBDA { return hn::Max(a, b); });
-    const SoftmaxLine line(softmax, hn::MaxOfLanes(FloatTag{}, by_lane), from, to);
-    const Floats by = line.correction(sum_along(
-        block.columns, [&](int64_t index, auto used) TENON_INLINE_LAMBDA { return line.start(index * 4, used); }));
-    for_each_vector_once(block.columns,
-                         [&](int64_t index, auto used) TENON_INLINE_LAMBDA { line.finish(index * 4, used, by); });
+  const RealSoftmax softmax = shared;  // a copy, which no store can change
+  const int64_t count = block.columns;
+  const auto reader = [](const std::byte* row) TENON_INLINE_LAMBDA {
+    return [row](int64_t index, auto used) TENON_INLINE_LAMBDA { return load(FloatTag{}, row + index * 4, used); };
+  };
+  constexpr int64_t most_rows = 8;
+  const int64_t group = count > 256 ? 1 : most_rows;
+  for (int64_t left = block.rows; left > 0; left -= group, from += group * stride, to += group * stride) {
+    const int64_t rows = smaller(left, group);
+    Floats of_rows[most_rows];
+    for (int64_t row = 0; row < rows; ++row) {
+      const auto larger = [](Floats a, Floats b) TENON_INLINE_LAMBDA { return hn::Max(a, b); };
+      of_rows[row] = hn::MaxOfLanes(FloatTag{}, largest_along(count, reader(from + row * stride), larger));
+    }
+    for (int64_t row = 0; row < rows; ++row) {
+      const auto times = [largest = of_rows[row]](Floats x, float factor)
+                             TENON_INLINE_LAMBDA { return hn::Mul(hn::Sub(x, largest), splat(factor)); };
+      const auto term = [=](Floats x) TENON_INLINE_LAMBDA { return binary_decay(times(x, softmax.beta * 1.442695F)); };
+      if (softmax.log) {
+        const auto read = reader(from + row * stride);
+        const Floats by = logarithm(
+            sum_along(count, [&](int64_t index, auto used) TENON_INLINE_LAMBDA { return term(read(index, used)); }));
+        map_reals(count, from + row * stride, to + row * stride,
+                  [&](Floats x) { return hn::Sub(times(x, softmax.beta), by); });
+      } else {
+        map_interleaved(count, from + row * stride, to + row * stride, term, group * stride);
+      }
+    }
+    if (softmax.log) continue;
+    for (int64_t row = 0; row < rows; ++row)
+      of_rows[row] = hn::Div(splat(1), sum_along(count, reader(to + row * stride)));
+    for (int64_t row = 0; row < rows; ++row) {
+      map(RealCodec({}), RealCodec({}), count, to + row * stride, to + row * stride,
+          [by = of_rows[row]](Floats x) { return hn::Mul(x, by); });
+    }
   }
 }
 
-inline void softmax_columns(const RealSoftmax& softmax, Block block, ptrdiff_t stride, const std::byte* from,
+inline void softmax_columns(const RealSoftmax& shared, Block block, ptrdiff_t stride, const std::byte* from,
                             std::byte* to) {
+  const RealSoftmax softmax = shared;  // a copy, which no store can change
   for_each_vector_once(block.columns, [&](int64_t column, auto used) TENON_INLINE_LAMBDA {
     const std::byte* top = from + column * 4;
     const Floats largest = maximum_of(
         block.rows, [&](int64_t row) TENON_INLINE_LAMBDA { return load(FloatTag{}, top + row * stride, used); });
-    const SoftmaxLine line(softmax, largest, top, to + column * 4);
-    const Floats by = line.correction(
-        sum_of(0, block.rows, [&](int64_t row) TENON_INLINE_LAMBDA { return line.start(row * stride, used); }));
-    for (int64_t row = 0; row < block.rows; ++row) line.finish(row * stride, used, by);
+    std::byte* const results = to + column * 4;
+    const Floats sum = sum_of(0, block.rows, [&](int64_t row) TENON_INLINE_LAMBDA {
+      const Floats exponent =
+          hn::Mul(hn::Sub(load(FloatTag{}, top + row * stride, used), largest), splat(softmax.beta));
+      const Floats term = decay(exponent);
+      store(softmax.log ? exponent : term, results + row * stride, used);
+      return term;
+    });
+    const Floats by = softmax.log ? logarithm(sum) : hn::Div(splat(1), sum);
+    for (int64_t row = 0; row < block.rows; ++row) {
+      const Floats x = load(FloatTag{}, results + row * stride, used);
+      store(softmax.log ? hn::Sub(x, by) : hn::Mul(x, by), results + row * stride, used);
+    }
   });
 }
 

@@ -19,22 +19,17 @@ TENON_INLINE Floats half_power(Floats x) {
   return hn::IfThenElse(hn::Eq(x, splat(-infinity)), splat(infinity), hn::Abs(hn::Sqrt(x)));
 }
 
-/// `result`, but the C library's `exact` for angles too wide for Highway to reduce well.
-TENON_INLINE Floats mend_wide_angles(Floats x, Floats result, float (*exact)(float)) {
-  constexpr float widest = 39000;
-  if (hn::AllTrue(FloatTag{}, hn::Le(hn::Abs(x), splat(widest)))) return result;
-  float angles[lanes];
-  float results[lanes];
-  store(x, angles);
-  store(result, results);
-  for (int lane = 0; lane < lanes; ++lane) {
-    if (!(__builtin_fabsf(angles[lane]) <= widest)) results[lane] = exact(angles[lane]);
-  }
-  return load_floats(results);
-}
+/// Highway reduces wider angles badly.
+TENON_INLINE auto is_narrow_angle(Floats x) { return hn::Le(hn::Abs(x), splat(39000)); }
 
-TENON_INLINE Floats sine(Floats x) { return mend_wide_angles(x, hn::Sin(FloatTag{}, x), ::sinf); }
-TENON_INLINE Floats cosine(Floats x) { return mend_wide_angles(x, hn::Cos(FloatTag{}, x), ::cosf); }
+/// `result`, but the C library's `exact` for wide angles.
+TENON_INLINE Floats mend_wide_angles(Floats x, Floats result, float (*exact)(float)) {
+  if (hn::AllTrue(FloatTag{}, is_narrow_angle(x))) return result;
+  float angles[lanes];
+  store(x, angles);
+  for (float& angle : angles) angle = exact(angle);
+  return hn::IfThenElse(is_narrow_angle(x), result, load_floats(angles));
+}
 
 TENON_INLINE Floats softplus(Floats x) {
   return hn::Add(clamp(x, {0, infinity}), hn::Log1p(FloatTag{}, decay(minus_magnitude(x))));
@@ -44,28 +39,37 @@ TENON_INLINE Floats elu(Floats x, float alpha) {
   return hn::IfThenElse(is_negative(x), hn::Mul(decay_less_one(x), splat(alpha)), x);
 }
 
-/// The share of the standard normal distribution that lies above |x|.
-TENON_INLINE Floats normal_tail(Floats x) {
-  const Floats distance = hn::Min(hn::Abs(x), splat(14));
-  const Floats t = hn::Div(splat(1), hn::MulAdd(distance, splat(0.35F), splat(1)));
-  const Floats ratio = hn::Mul(t, polynomial(t, -0.029146135F, 0.14397268F, -0.25571626F, 0.15917644F, -0.023111375F,
-                                             0.10550865F, 0.11983271F, 0.1398619F, 0.1396214F));
-  const Floats half = hn::Mul(distance, splat(-0.5F));
-  const Floats exponent = hn::Mul(half, distance);
-  // The exponential magnifies the rounding of its argument, so that is made up for.
+/// The share of the standard normal distribution that lies below -|x|, as power * factor. It is 0 from about 13.3 on.
+struct NormalTail {
+  TENON_INLINE explicit NormalTail(Floats x) : minus_size(hn::Max(minus_magnitude(x), splat(-13.27F))) {
+    // This stands for 2 log(2), and multiplies exactly. The ratio makes up for its error.
+    constexpr float unit = 0x1.62e4p0F;
+    const Floats shifted =
+        hn::MulAdd(hn::Mul(minus_size, minus_size), splat(-1 / unit), splat(SplitExponential::shift));
+    const Floats whole = hn::Mul(hn::Sub(splat(SplitExponential::shift), shifted), splat(unit));
+    // The exponential would magnify a rounding of the square.
 #if HWY_NATIVE_FMA
-  const Floats lost = hn::MulSub(half, distance, exponent);
+    const Floats rest = hn::NegMulAdd(minus_size, minus_size, whole);
 #else
-  const Floats head = hn::And(half, hn::BitCast(FloatTag{}, hn::Set(IntTag{}, -4096)));  // its square is exact
-  const Floats lost = hn::NegMulAdd(hn::Mul(hn::Sub(half, head), hn::Add(half, head)), splat(2),
-                                    hn::MulSub(hn::Mul(head, head), splat(-2), exponent));
+    const Floats head = hn::And(minus_size, hn::BitCast(FloatTag{}, hn::Set(IntTag{}, -4096)));  // its square is exact
+    const Floats rest =
+        hn::NegMulAdd(hn::Sub(minus_size, head), hn::Add(minus_size, head), hn::NegMulAdd(head, head, whole));
 #endif
-  return hn::Mul(decay(exponent), hn::MulAdd(ratio, lost, ratio));
-}
+    const Floats above = polynomial(minus_size, 9.719708e-07F, -0.01312195F, 0.10180917F, -0.328231F, 0.5F);
+    const Floats below = polynomial(minus_size, 0.032949436F, -0.2543172F, 0.8640486F, -1.4543436F, 1.0F);
+    power = SplitExponential::power_in(shifted);
+    factor = hn::Mul(polynomial(rest, 0.00025907232F, 0.002618671F, 0.020834679F, 0.12499838F, 0.5000009F, 1.0F),
+                     hn::Div(above, below));
+  }
+
+  Floats minus_size;
+  Floats power;
+  Floats factor;
+};
 
 TENON_INLINE Floats gelu(Floats x) {
-  const Floats tail = normal_tail(x);
-  return hn::Mul(x, hn::IfThenElse(is_negative(x), tail, hn::Sub(splat(1), tail)));
+  const NormalTail tail(x);
+  return hn::MulAdd(hn::Mul(hn::Min(x, tail.minus_size), tail.power), tail.factor, at_least(x, splat(0)));
 }
 
 /// (1 + tanh(u)) / 2 is sigmoid(2 * u).
@@ -77,7 +81,8 @@ TENON_INLINE Floats gelu_tanh(Floats x) {
 TENON_INLINE Floats error_function(Floats x) {
   const Floats near = hn::Mul(x, polynomial(hn::Mul(x, x), 7.853858e-05F, -0.00080101925F, 0.0051883277F, -0.026853811F,
                                             0.112835854F, -0.37612626F, 1.1283791F));
-  const Floats far = hn::NegMulAdd(normal_tail(hn::Mul(x, splat(1.4142135F))), splat(2), splat(1));
+  const NormalTail tail(hn::Mul(x, splat(1.4142135F)));
+  const Floats far = hn::NegMulAdd(hn::Add(tail.power, tail.power), tail.factor, splat(1));
   return hn::IfThenElse(hn::Gt(hn::Abs(x), splat(1)), hn::CopySign(far, x), near);
 }
 

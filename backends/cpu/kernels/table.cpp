@@ -19,6 +19,7 @@ constexpr Kernels kernels = {
             run_product<DensePairs>,
             run_product<DenseNarrowPairs>,
             run_product<DenseRescaledPairs>,
+            run_product<DenseRawPairs>,
 #ifdef TENON_BYTE_STEPS
             run_product<DenseBytes>,
 #else
@@ -30,14 +31,13 @@ constexpr Kernels kernels = {
             run_product<ChannelwisePairs>,
             run_slides<ChannelwiseReal>,
             run_slides<ChannelwisePairs>,
-            run_product<MaximumReal>,
-            run_product<MaximumPairs>,
         },
     .to_points = to_points,
     .from_points = from_points,
     .round_rows = round_rows,
     .copy = copy,
     .recode = recode,
+    .pack_pairs = pack_pairs,
     .operators = operator_kernels,
 };
 

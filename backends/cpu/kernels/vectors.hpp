@@ -72,6 +72,12 @@ TENON_INLINE void store(Vector vector, void* to) {
   hn::StoreU(vector, hn::DFromV<Vector>{}, static_cast<hn::TFromV<Vector>*>(to));
 }
 
+/// The place may lie outside the tensor.
+TENON_INLINE void fetch_ahead(const std::byte* from, ptrdiff_t distance) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(from) + distance));
+}
+
 /// Copies fewer than 2 * `Size` bytes, as two runs that may overlap.
 template <size_t Size>
 TENON_INLINE void copy_short(void* to, const void* from, size_t count) {
@@ -154,6 +160,7 @@ template <Format Stored>
 class Codec {
  public:
   static constexpr int size = Stored == Format::real ? 4 : 1;
+  static constexpr int width = lanes;
 
   TENON_INLINE explicit Codec(Encoding encoding)
       : offset_(hn::Set(IntTag{}, encoding.offset)),
@@ -179,6 +186,8 @@ class Codec {
     if constexpr (size == 4) return *reinterpret_cast<const float*>(from);
     return static_cast<float>((static_cast<int>(*from) ^ hn::GetLane(sign_)) - hn::GetLane(unsigned_offset_));
   }
+
+  TENON_INLINE Floats repeat(const std::byte* from) const { return splat(read_one(from)); }
 
   /// Quantized values must be in range.
   template <class Count>

@@ -1,5 +1,6 @@
 // Graphs of the kinds that backends fuse, and of kinds that only look as if they could be fused.
 #include "conformance/layers.hpp"
+#include "tenon/graph/integer_rules.hpp"
 
 namespace tenon::conformance {
 namespace {
@@ -103,6 +104,23 @@ void wide_conv(Draft& draft) {
     x = add_residual(draft, add_conv(draft, add_conv(draft, x, same, 16), same, draft.shape(x).back()), x);
   }
   add_epilogue(draft, add_conv(draft, x, {{3, 3}, {.pads_before = pads(), .pads_after = pads()}}, channels()));
+}
+
+/// Every product has the largest size that the types allow, and most have one sign. The depths lie around those at
+/// which the sums pass 25 bits.
+void largest_sums(Draft& draft) {
+  const DataType type = draft.activation().type;
+  const auto [low, high] = range_of(type);
+  const int64_t depth = draft.pick({16, 57, 58, 114, 115, 300});
+  const int64_t rarity = draft.pick({2, 50, 1 << 20});
+  const auto limits = [&](Shape shape, int32_t zero_point) {
+    return tabulate({type, std::move(shape), {1, zero_point}},
+                    [&](int64_t) { return draft.one_in(rarity) ? high : low; });
+  };
+  const ValueId x = draft.input(limits({1, draft.between(8, 11), draft.between(8, 11), depth}, high));
+  const ValueId weights = draft.constant(limits({16, 3, 3, depth}, draft.one_in(2) ? high : (low + high + 1) / 2));
+  const op::Conv conv{{.padding = PaddingRule::same_upper}};
+  draft.output(draft.add(conv, {x, weights}, ElementType{type, {static_cast<float>(9 * 255 * depth), low}}));
 }
 
 void transposed_epilogue(Draft& draft) {
@@ -287,6 +305,26 @@ void gated_conv(Draft& draft) {
   draft.output(add_pointwise(draft, x, draft.channels()));
 }
 
+/// Large pictures with their channels first, at either end of a chain or at both.
+void planar_chain(Draft& draft) {
+  draft.avoid_extremes();
+  const int64_t channels = draft.pick({3, 16, 21});
+  const int64_t pixels = 70000 / channels;
+  const int64_t width = draft.between(30, 90);
+  const bool is_flat = draft.one_in(4);
+  const int64_t batch = draft.between(1, 2);
+  ValueId x = draft.input(is_flat ? Shape{batch, channels, pixels} : Shape{batch, channels, pixels / width, width});
+  if (draft.one_in(4)) x = draft.add(op::Unary{UnaryFunction::abs}, {x});
+  x = draft.add(op::Transpose{is_flat ? std::vector{0, 2, 1} : std::vector{0, 2, 3, 1}}, {x});
+  for (int64_t count = draft.between(1, 2); count > 0; --count) {
+    const Sliding sliding = regular_sliding(draft, draft.shape(x), draft.pick({1, 3}), draft.pick({1, 1, 1, 2}));
+    x = add_activation(draft, draft.one_in(3) ? add_depthwise(draft, x, sliding)
+                                              : add_conv(draft, x, sliding, draft.pick({3, 16, 21})));
+  }
+  x = draft.add(op::Transpose{is_flat ? std::vector{0, 2, 1} : std::vector{0, 3, 1, 2}}, {x});
+  draft.output(draft.one_in(3) ? draft.add(op::Concat{draft.pick({1, 2})}, {x, draft.input(draft.shape(x))}) : x);
+}
+
 }  // namespace
 
 std::vector<Family> chain_families() {
@@ -294,7 +332,8 @@ std::vector<Family> chain_families() {
   constexpr Tolerance tolerance{2e-5, 5e-5};
   return {
       {"conv_epilogue", conv_epilogue, flavors, 80, tolerance},
-      {"wide_conv", wide_conv, {Flavor::float32}, 30, tolerance},
+      {"wide_conv", wide_conv, flavors, 30, tolerance},
+      {"largest_sums", largest_sums, {Flavor::uint8, Flavor::int8}, 24, {}, false},
       {"transposed_epilogue", transposed_epilogue, flavors, 30, tolerance},
       {"shared_bytes", shared_bytes, flavors, 150, tolerance},
       {"matmul_epilogue", matmul_epilogue, flavors, 40, tolerance},
@@ -307,6 +346,7 @@ std::vector<Family> chain_families() {
       {"large_bottleneck", large_bottleneck, flavors, 4, tolerance},
       {"chain", chain, flavors, 40, tolerance},
       {"flat_chain", flat_chain, flavors, 40, tolerance},
+      {"planar_chain", planar_chain, {Flavor::float32}, 16, tolerance, false},
       {"large_chain", large_chain, flavors, 6, tolerance},
       {"shared_intermediate", shared_intermediate, flavors, 40, tolerance},
       {"reshaped_conv", reshaped_conv, flavors, 30, tolerance},

@@ -176,6 +176,7 @@ void lines(Draft& draft) {
   using enum op::Reduce::Function;
   const Shape shape = draft.pick<Shape>({{draft.between(100, 3000), draft.between(1, 18)},
                                          {draft.between(1, 40), draft.between(900, 1200)},
+                                         {draft.between(1, 12), draft.between(4090, 4140)},
                                          {draft.between(1, 3), draft.between(60, 300), draft.channels()}});
   const ValueId x = draft.input(shape, draft.one_in(2) ? Values::coarse : Values::ordinary);
   const int axis = draft.pick({0, 1, 1, 1});
@@ -225,6 +226,48 @@ void wide_resize(Draft& draft) {
   draft.output(draft.add(resize, {draft.input(shape)}));
 }
 
+/// Long rows of few channels, or rows larger than a cache.
+void wide_pool(Draft& draft) {
+  const Shape shape = draft.pick<Shape>({{3, draft.between(1, 40), draft.between(30, 140), draft.between(1, 5)},
+                                         {1, draft.between(2, 6), draft.between(60, 90), draft.between(100, 140)},
+                                         {2, draft.between(100, 400), draft.between(1, 9)}});
+  const auto [kernel, window] = any_sliding(draft, shape);
+  const ValueId x = draft.input(shape);
+  draft.output(add_pool(draft, x, {kernel, window}));
+  const ValueId awkward = draft.input(shape, Values::special);
+  draft.output(draft.add(op::Pool{op::Pool::Function::max, kernel, window}, {awkward}));
+}
+
+/// Many narrow groups, or a few that are wide enough for Winograd's method.
+void many_groups(Draft& draft) {
+  draft.avoid_extremes();
+  const bool is_wide = draft.one_in(3);
+  const int64_t groups = is_wide ? draft.between(2, 3) : draft.between(5, 20);
+  const auto width = [&] { return is_wide ? draft.pick({8, 16, 16, 20, 32}) : draft.between(1, 4); };
+  const ValueId x = draft.input({draft.between(1, 2), draft.between(6, 14), draft.between(6, 20), groups * width()});
+  const Sliding sliding = is_wide ? regular_sliding(draft, draft.shape(x), 3, 1) : any_sliding(draft, draft.shape(x));
+  draft.output(add_conv(draft, x, sliding, groups * width(), groups));
+}
+
+/// As in a picture whose channels come first.
+void planar_resize(Draft& draft) {
+  const Shape shape{draft.between(1, 20), draft.between(1, 24), draft.between(1, 70)};
+  op::Resize resize{draft.pick({op::Resize::Method::nearest, op::Resize::Method::linear}), shape};
+  for (const size_t axis : {1, 2})
+    resize.shape[axis] = draft.one_in(2) ? shape[axis] * draft.between(2, 4) : draft.between(1, 3 * shape[axis]);
+  draft.output(draft.add(resize, {draft.input(shape)}));
+}
+
+void long_order(Draft& draft) {
+  const Shape shape{draft.between(1, 4), draft.between(40, 600), draft.pick({1, 1, 3, 9})};
+  const ValueId x = draft.input(shape, draft.pick({Values::ordinary, Values::coarse, Values::special}));
+  for (const ValueId result : draft.add_many(op::TopK{draft.between(1, 40), 1, draft.one_in(2)}, {x}))
+    draft.output(result);
+  if (draft.flavor() != Flavor::float32) return;
+  const op::CumulativeScan scan{op::CumulativeScan::Function::sum, 1, draft.one_in(2), draft.one_in(2)};
+  draft.output(draft.add(scan, {draft.input(shape, Values::coarse)}));
+}
+
 }  // namespace
 
 std::vector<Family> composite_families() {
@@ -245,6 +288,10 @@ std::vector<Family> composite_families() {
       {"lines", lines, real, 20, {2e-5, 2e-6}, false},
       {"short_rows", short_rows, real, 15, one_operation, false},
       {"byte_chain", byte_chain, {uint8, int8}, 40, {}, false},
+      {"wide_pool", wide_pool, real, 20, one_operation, false},
+      {"many_groups", many_groups, {float32, int8}, 30, {2e-5, 5e-5}, false},
+      {"planar_resize", planar_resize, {float32, uint8}, 30, one_operation, false},
+      {"long_order", long_order, {float32, integer}, 20, {}, false},
       {"wide_resize", wide_resize, real, 10, one_operation, false},
   };
 }

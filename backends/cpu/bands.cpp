@@ -27,7 +27,7 @@ constexpr std::array<BandSize, band_sizes> band_size_table = {{{80 << 10, 72, tr
 
 int64_t weight_bytes(const BandedLayer& banded, int lanes) {
   const int64_t tile = banded.layer.rows.tile;
-  const bool narrow = banded.layer.mac == Mac::dense_narrow_pairs || banded.layer.is_rescaled();
+  const bool narrow = (banded.layer.mac == Mac::dense_narrow_pairs && tile == 1) || banded.layer.is_rescaled();
   return banded.vectors * banded.steps * tile * tile * lanes * (narrow ? 2 : 4);
 }
 

@@ -42,12 +42,6 @@ constexpr std::pair<DataType, Casts OperatorKernels::*> cast_kernels[] = {
     {DataType::boolean, &OperatorKernels::boolean},
 };
 
-template <class Function, class Kernel, size_t Count>
-std::optional<Kernel> find_kernel(const std::pair<Function, Kernel> (&table)[Count], Function function) {
-  const auto* entry = std::ranges::find(table, function, &std::pair<Function, Kernel>::first);
-  return entry == std::end(table) ? std::nullopt : std::optional(entry->second);
-}
-
 int tasks_for(const Compilation& compilation, ValueId result, double cycles_per_element = 0.5) {
   const int64_t count = compilation.graph.info(result).element_count();
   return compilation.machine.task_count(static_cast<double>(count) * cycles_per_element, count);

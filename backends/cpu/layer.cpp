@@ -59,7 +59,6 @@ std::vector<Layer> match_layers(const Graph& graph, const Node& node, const Kern
     if (layer.is_channelwise()) layer.groups = 1;
     if (graph.info(layer.input()).quantization && !has_exact_sums(layer, graph)) return {};
     layer.rows.tile = layer.columns.tile = winograd_tile(layer, graph, kernels.lanes);
-    if (layer.is_winograd() && layer.mac == Mac::dense_narrow_pairs) layer.mac = Mac::dense_pairs;
   }
   for (Layer& layer : layers) absorb_epilogue(layer, graph, consumers);
   if (layers.empty()) return {};

@@ -1,6 +1,7 @@
 #include "cpu/schedule.hpp"
 
 #include <limits>
+#include <utility>
 
 #include "cpu/scratch_budget.hpp"
 #include "cpu/winograd.hpp"
@@ -25,6 +26,16 @@ class Scheduler {
  public:
   Scheduler(const Graph& graph, const Aliases& aliases, const Machine& machine)
       : graph_(graph), machine_(machine), budget_(graph, aliases) {}
+
+  // The points of even a few quantized tiles can outweigh a small model's tensors.
+  void fit_tiles(Layer& layer) {
+    while (layer.is_winograd() && layer.mac != Mac::dense_real) {
+      link(graph_, std::array{&std::as_const(layer)}, machine_.kernels, trial_);
+      apply({.band_size = band_sizes - 1});
+      if (trial_.scratch_bytes() <= std::max<int64_t>(spare_bytes(), 0)) return;
+      layer.rows.tile = layer.columns.tile /= 2;
+    }
+  }
 
   // Finds the cheapest way to cut a run of layers into chains.
   void cut(std::span<const Layer* const> run, std::vector<Chain>& chains) {
@@ -122,12 +133,14 @@ bool feeds(const Layer& producer, const Layer& consumer) {
 
 }  // namespace
 
-std::vector<Chain> make_chains(const Graph& graph, const Aliases& aliases, std::span<const Layer> layers,
+std::vector<Chain> make_chains(const Graph& graph, const Aliases& aliases, std::span<Layer> layers,
                                const Machine& machine) {
   const std::vector<int> uses = count_uses(graph);
   std::vector<std::vector<const Layer*>> runs;
   std::vector<int> run_ending_in(graph.values.size(), -1);
-  for (const Layer& layer : layers) {
+  Scheduler scheduler(graph, aliases, machine);
+  for (Layer& layer : layers) {
+    scheduler.fit_tiles(layer);
     int run = run_ending_in[layer.input()];
     if (run < 0 || uses[layer.input()] != 1 || !feeds(*runs[run].back(), layer)) {
       run = static_cast<int>(runs.size());
@@ -137,7 +150,6 @@ std::vector<Chain> make_chains(const Graph& graph, const Aliases& aliases, std::
     run_ending_in[layer.output()] = run;
   }
   std::vector<Chain> chains;
-  Scheduler scheduler(graph, aliases, machine);
   for (const std::vector<const Layer*>& run : runs) scheduler.cut(run, chains);
   return chains;
 }

@@ -10,8 +10,8 @@
 namespace tenon::cpu {
 
 /// Groups layers, which are in the graph's order, into the chains that the cost model finds fastest. It gives up
-/// some speed to keep the arena within the peak of running one node at a time.
-std::vector<Chain> make_chains(const Graph& graph, const Aliases& aliases, std::span<const Layer> layers,
+/// some speed to keep the arena within the peak of running one node at a time, and may shrink a layer's tiles for that.
+std::vector<Chain> make_chains(const Graph& graph, const Aliases& aliases, std::span<Layer> layers,
                                const Machine& machine);
 
 }  // namespace tenon::cpu

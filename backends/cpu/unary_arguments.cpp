@@ -35,11 +35,9 @@ constexpr std::pair<UnaryFunction, UnaryKernel> unary_kernels[] = {
 }  // namespace
 
 std::optional<UnaryArguments> unary_arguments(const op::Unary& unary) {
-  for (const auto& [function, kernel] : unary_kernels) {
-    if (function == unary.function)
-      return UnaryArguments{kernel, static_cast<float>(unary.alpha), static_cast<float>(unary.beta)};
-  }
-  return {};
+  const std::optional<UnaryKernel> kernel = find_kernel(unary_kernels, unary.function);
+  if (!kernel) return {};
+  return UnaryArguments{*kernel, static_cast<float>(unary.alpha), static_cast<float>(unary.beta)};
 }
 
 }  // namespace tenon::cpu

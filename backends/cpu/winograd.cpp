@@ -37,7 +37,7 @@ void combine(std::array<T, 3> factors, const T* from, int64_t count, T* to) {
 
 }  // namespace
 
-// The picture's size has next to no say, so that one packing serves a model at every size.
+// The picture's size has little say, so that a model of any sizes needs few packings.
 int64_t winograd_tile(const Layer& layer, const Graph& graph, int lanes) {
   const auto fits = [](const Extent& extent) {
     return extent.kernel == 3 && extent.stride == 1 && extent.dilation == 1 && extent.output >= 6;
@@ -47,10 +47,11 @@ int64_t winograd_tile(const Layer& layer, const Graph& graph, int lanes) {
   const int64_t outputs = layer.output_channels / layer.groups;
   const int64_t narrowest = std::min(layer.depth(), outputs);
   const int64_t pairs = layer.depth() * layer.output_channels;
+  // Larger tiles have 2.25 times the weights, and fetching very many takes longer than the products that they save.
+  const bool waits_for_weights = layer.rows.output * layer.columns.output <= 100 && pairs > 64 * 64;
   if (layer.mac == Mac::dense_real) {
     if (narrowest < std::max(lanes, 8) || layer.depth() * outputs < 128) return 1;
-    // Larger tiles quadruple the weights, and fetching very many takes longer than the products that they save.
-    return pairs <= 256 * 256 ? 4 : 2;
+    return pairs <= 256 * 256 && !waits_for_weights ? 4 : 2;
   }
   const auto holds_bytes = [&](ValueId value) { return size_of(graph.info(value).type) == 1; };
   const bool takes_pairs = layer.mac == Mac::dense_pairs || layer.mac == Mac::dense_narrow_pairs;
@@ -59,9 +60,9 @@ int64_t winograd_tile(const Layer& layer, const Graph& graph, int lanes) {
       narrowest < std::max(2 * lanes, 16) || pairs > 256 * 256) {
     return 1;
   }
-  return pairs <= 128 * 256 && sums_stay_below(layer, graph, 0x1p25) ? 4
-         : sums_stay_below(layer, graph, 0x1p29)                     ? 2
-                                                                     : 1;
+  return pairs <= 128 * 256 && !waits_for_weights && sums_stay_below(layer, graph, 0x1p25) ? 4
+         : sums_stay_below(layer, graph, 0x1p29)                                           ? 2
+                                                                                           : 1;
 }
 
 Layer products_at_points(const Layer& layer) {

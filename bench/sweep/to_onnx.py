@@ -87,6 +87,7 @@ class Writer:
             pads = [reach // 2 for reach in reaches] + [reach - reach // 2 for reach in reaches]
             return {"kernel_shape": kernel, "strides": [stride] * 2, "pads": pads}
 
+        settings: dict[str, Any]
         match layer.kind:
             case "conv":
                 settings = window(given["weights"][1:3], given["dilation"]) | {"dilations": [given["dilation"]] * 2}
@@ -148,4 +149,6 @@ def write(network: Network) -> bytes:
             writer.names[layer.output] = writer.converted("QuantizeLinear", writer.real_result(layer), layer.output)
     inputs, outputs = list(map(writer.port, network.inputs)), [writer.port(network.layers[-1].output)]
     graph = helper.make_graph(writer.nodes, "sweep", inputs, outputs, writer.constants)
-    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 20)], ir_version=9).SerializeToString()
+    return bytes(
+        helper.make_model(graph, opset_imports=[helper.make_opsetid("", 20)], ir_version=9).SerializeToString()
+    )

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from ai_edge_litert import schema_py_generated as schema
 from numpy.typing import NDArray
-from tflite_writer import Function, Node, Tensor, describe_functions, options, schema, serialize
+from tflite_writer import Function, Node, Tensor, describe_functions, options, serialize
 
 from .network import Layer, Network, Value, quantize_weights
 

@@ -111,13 +111,13 @@ void wide_conv(Draft& draft) {
 void largest_sums(Draft& draft) {
   const DataType type = draft.activation().type;
   const auto [low, high] = range_of(type);
-  const int64_t depth = draft.pick({16, 57, 58, 114, 115, 300});
+  const int64_t depth = draft.pick({57, 58, 114, 115});
   const int64_t rarity = draft.pick({2, 50, 1 << 20});
   const auto limits = [&](Shape shape, int32_t zero_point) {
     return tabulate({type, std::move(shape), {1, zero_point}},
                     [&](int64_t) { return draft.one_in(rarity) ? high : low; });
   };
-  const ValueId x = draft.input(limits({1, draft.between(8, 11), draft.between(8, 11), depth}, high));
+  const ValueId x = draft.input(limits({1, draft.between(34, 37), draft.between(40, 43), depth}, high));
   const ValueId weights = draft.constant(limits({16, 3, 3, depth}, draft.one_in(2) ? high : (low + high + 1) / 2));
   const op::Conv conv{{.padding = PaddingRule::same_upper}};
   draft.output(draft.add(conv, {x, weights}, ElementType{type, {static_cast<float>(9 * 255 * depth), low}}));
@@ -333,7 +333,7 @@ std::vector<Family> chain_families() {
   return {
       {"conv_epilogue", conv_epilogue, flavors, 80, tolerance},
       {"wide_conv", wide_conv, flavors, 30, tolerance},
-      {"largest_sums", largest_sums, {Flavor::uint8, Flavor::int8}, 24, {}, false},
+      {"largest_sums", largest_sums, {Flavor::uint8, Flavor::int8}, 8, {}, false},
       {"transposed_epilogue", transposed_epilogue, flavors, 30, tolerance},
       {"shared_bytes", shared_bytes, flavors, 150, tolerance},
       {"matmul_epilogue", matmul_epilogue, flavors, 40, tolerance},

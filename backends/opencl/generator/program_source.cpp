@@ -53,7 +53,8 @@ class ProgramSource::KernelWriter {
           first + tickets, first, index, share, index + 1 < waves.size());
       first += tickets;
     }
-    return text + fmt::format("leave_chain(counters, ticket, {}, times + {});\n", first, waves.size());
+    return text + fmt::format("claim_registers(counters, ticket);\nleave_chain(counters, ticket, {}, times + {});\n",
+                              first, waves.size());
   }
 
   /// All of the kernel that follows its name.

@@ -39,6 +39,16 @@ INLINE void finish_ticket(global uint* counters, bool is_awaited) {
   }
 }
 
+// NVIDIA's compiler puts off loads if that fits two groups on a unit, although a chain has only one there. OpenCL has
+// no way to say so. This code, which never runs, needs too many registers for two.
+#define CLAIMED_REGISTERS (GROUP_SIZE < 512 ? 96 : 49152 / GROUP_SIZE)
+INLINE void claim_registers(volatile global uint* counters, uint ticket) {
+  if (ticket != UINT_MAX) return;
+  uint words[CLAIMED_REGISTERS];
+  UNROLLED for (uint word = 0; word < CLAIMED_REGISTERS; ++word) words[word] = *counters;
+  UNROLLED for (uint word = 0; word < CLAIMED_REGISTERS; ++word) *counters = words[word];
+}
+
 // Every group draws one ticket past the end.
 INLINE void leave_chain(global uint* counters, uint ticket, uint tickets, global ulong* end_time) {
   if (ticket != tickets + get_num_groups(0) - 1 || this_work_item() != 0) return;

@@ -130,6 +130,14 @@ TEST(Launches, AreChainsOnlyWhereGroupsCanWaitForOneAnother) {
   EXPECT_EQ(launch_length(portable, lowered.waves), 1);
 }
 
+TEST(Launches, LeaveALongWaveUnchained) {
+  Network net;
+  const Lowered lowered(net.finish({net.conv(net.conv(net.input({1, 14, 14, 512}), 512, 3), 512, 3)}).graph);
+  ASSERT_EQ(lowered.waves.size(), 2);
+  EXPECT_LE(lowered.waves.front().groups(), 2 * large_gpu.compute_units);
+  EXPECT_EQ(launch_length(large_gpu, lowered.waves), 1);
+}
+
 TEST(Launches, LeaveMostOfAVeryLongProgramUnchained) {
   Network net;
   ValueId x = net.input({2, 8});
@@ -147,6 +155,12 @@ std::string source_of(const Lowered& lowered) {
   return source.text();
 }
 
+TEST(Launches, ShareTheDeviceAmongSiblings) {
+  const Lowered lowered(transformer(1, 128, 256).graph);
+  EXPECT_EQ(lowered.waves.front().routines.size(), 3);
+  EXPECT_LE(lowered.waves.front().groups(), large_gpu.compute_units);
+}
+
 // Sums of whole numbers must be exact, and OpenCL puts no bound on its error.
 TEST(Source, NeverCallsMad) {
   for (const Graph& graph : {inverted_residual(false).graph, transformer(1).graph}) {
@@ -155,12 +169,26 @@ TEST(Source, NeverCallsMad) {
   }
 }
 
+TEST(Attention, TakesMatrixInstructionsForHalvesInWholeLoads) {
+  const auto label = [](bool fp16, int64_t depth) {
+    Traits traits = large_gpu;
+    traits.fp16 = fp16;
+    const TensorInfo heads{DataType::float32, {2, 70, depth}};
+    return Lowered(one_node(op::Attention{}, {heads, heads, heads}), traits).waves.front().routines.front().label;
+  };
+  EXPECT_TRUE(label(true, 24).starts_with("matrix attention"));
+  EXPECT_TRUE(label(false, 24).starts_with("attention"));
+  EXPECT_TRUE(label(true, 20).starts_with("attention"));
+  EXPECT_TRUE(label(true, 136).starts_with("attention"));
+}
+
 TEST(Choices, AllFitTheLocalMemory) {
   const TensorInfo heads{DataType::float32, {2, 70, 24}};
-  for (const int64_t bytes : {1024, 4096, 49088}) {
+  for (const int64_t bytes : {1024, 4096, 16384, 49088}) {
     Traits traits = large_gpu;
     traits.local_bytes = bytes;
     traits.group_size = bytes < 16384 ? 32 : 512;
+    traits.fp16 = bytes == 16384;
     for (const Graph& graph : {inverted_residual(false).graph, squeeze_and_excite(true).graph,
                                one_node(op::Attention{}, {heads, heads, heads})}) {
       const Lowered lowered(graph, traits);

@@ -80,6 +80,17 @@ TEST(Kernels, WriteNoConcatOrPadOverItsOwnOperand) {
     EXPECT_EQ(fault_of(*backend, conformance::generate(family, Flavor::float32, seed), family.tolerance), "") << seed;
 }
 
+// The sums are too short to split, the tiles overhang, and the result takes the residual's bytes.
+TEST(Kernels, LoadAWholeTileOfAResidualBeforeStoringIt) {
+  for (const bool quantized : {false, true}) {
+    Network net(quantized);
+    const ValueId x = net.input({1, 13, 11, 4});
+    const ValueId residual = net.conv(x, 20);
+    const ValueId sum = net.apply(BinaryFunction::add, net.conv(net.conv(x, 4, 3), 20), residual);
+    expect_right(net.finish({net.conv(sum, 4)}), 1, "1 parts");
+  }
+}
+
 TEST(Kernels, RunTwoLayersOfItAsOne) {
   expect_right(inverted_residual(false, 2), 2, " + ");
   expect_right(inverted_residual(true), 2, " + ");
@@ -112,6 +123,7 @@ Case masked_attention(const op::Attention& attention, int64_t queries, int64_t k
   return test;
 }
 
+// Only NVIDIA's GPUs take the matrix instructions for these.
 TEST(Kernels, AttendInHalfPrecision) {
   expect_right(masked_attention({0.2F}, 32, 64, 32, 32), 1, "attention", "fp16");
   expect_right(masked_attention({0.2F, true, true}, 19, 77, 40, 8), 1, "attention", "fp16");

@@ -95,6 +95,7 @@ Term Accessor::load(ValueId value, const Position& at) {
                                   ? fmt::format("{} + {}", routine_.add_packed(info.type, as_it_is(root.constant)),
                                                 scene_.aliases.offset(value) / size_of(info.type))
                                   : routine_.add_tensor(value, info.type, false);
+  loads_tensors_ = loads_tensors_ || !root.constant;
   routine_.note_read(value, at_result_ && at.index == "index");
   const Fetch fetch = [&](const Position& own) {
     return let(info.type, own.width, loaded("global", pointer + " + " + own.index, info.type, own.width));
@@ -191,23 +192,31 @@ void define_reader(Routine& routine, std::string_view macro, const Tile& tile, D
 void define_emit(Routine& routine, const Task& task, int64_t width, const std::optional<Tile>& tile) {
   const DataType type = number_type(task.output().type);
   const ValueId result = task.block.result();
-  Accessor accessor(routine, task.scene, !tile);
+  Accessor epilogue(routine, task.scene, !tile);
   Term term{"value", type};
-  accessor.bind(task.node().output(), term);
-  if (task.block.last != nullptr) term = accessor.compute(*task.block.last, {"index", width});
-  std::string store;
-  if (tile) {
-    store = fmt::format("  {};\n", tile_store(*tile, term, width));
-  } else {
-    accessor.write(result, term, width, task.scene.graph.info(result).shape);
-  }
-  const std::string parameters = fmt::format("uint row, uint column, uint index, {} value", type_name(type, width));
-  routine.define("EMIT(row, column, index, value)",
-                 routine.add_function("void", parameters, accessor.body() + store) + "row, column, index, value)");
+  epilogue.bind(task.node().output(), term);
+  if (task.block.last != nullptr) term = epilogue.compute(*task.block.last, {"index", width});
+  const std::string finished = type_name(term.type, width);
+  routine.define("FINISHED", finished);
+  routine.define("FINISH_LOADS", epilogue.loads_tensors() ? 1 : 0);
+  routine.define("FINISH(index, value)",
+                 routine.add_function(finished, fmt::format("uint index, {} value", type_name(type, width)),
+                                      fmt::format("{}  return {};\n", epilogue.body(), term.name)) +
+                     "index, value)");
+
+  term.name = "value";
+  Accessor writer(routine, task.scene);
+  if (!tile) writer.write(result, term, width, task.scene.graph.info(result).shape);
+  routine.define("PLACE(row, column, index, value)",
+                 routine.add_function("void", fmt::format("uint row, uint column, uint index, {} value", finished),
+                                      tile ? fmt::format("  {};\n", tile_store(*tile, term, width)) : writer.body()) +
+                     "row, column, index, value)");
 }
 
 void define_emit(Routine& routine, const Tile& tile, int64_t width) {
-  routine.define("EMIT(row, column, index, value)", tile_store(tile, {"(value)", DataType::float32}, width));
+  routine.define("FINISH_LOADS", 0);
+  routine.define("FINISH(index, value)", "(value)");
+  routine.define("PLACE(row, column, index, value)", tile_store(tile, {"(value)", DataType::float32}, width));
 }
 
 }  // namespace tenon::opencl

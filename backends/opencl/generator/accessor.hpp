@@ -38,6 +38,8 @@ class Accessor {
   Routine& routine() const { return routine_; }
   const Graph& graph() const { return scene_.graph; }
   const std::string& body() const { return body_; }
+  /// Whether it loads from a tensor that is no constant.
+  bool loads_tensors() const { return loads_tensors_; }
 
   /// Makes `term` stand for `value` at the function's index.
   void bind(ValueId value, Term term) { bound_.emplace(value, std::move(term)); }
@@ -71,6 +73,7 @@ class Accessor {
   const Scene& scene_;
   bool at_result_;
   std::string body_;
+  bool loads_tensors_ = false;
   int variables_ = 0;
   std::map<ValueId, Term> bound_;
   std::map<std::tuple<ValueId, std::string, int64_t>, Term> known_;
@@ -91,8 +94,9 @@ void define_reader(Routine& routine, const Scene& scene, std::string_view macro,
                    int64_t width, const std::optional<Shape>& shape = {});
 void define_reader(Routine& routine, std::string_view macro, const Tile& tile, DataType type, int64_t width);
 
-/// Defines EMIT, which takes the numbers of the task's node through its epilogue, and stores them in `tile` if there
-/// is one, or else in the block's result.
+/// Defines the two halves of EMIT. FINISH takes the numbers of the task's node through its epilogue, to the type
+/// FINISHED, and FINISH_LOADS tells whether it reads other tensors. PLACE stores those in `tile` if there is one, or
+/// else in the block's result.
 void define_emit(Routine& routine, const Task& task, int64_t width, const std::optional<Tile>& tile = {});
 /// Likewise for floats that have no epilogue.
 void define_emit(Routine& routine, const Tile& tile, int64_t width);

@@ -1,4 +1,6 @@
-// Attention in one routine. A group takes a few queries of one head, and keeps their scores in local memory.
+// Attention in one routine. A group takes a few queries of one head, and keeps their scores in local memory, or with
+// matrix instructions in registers.
+#include <algorithm>
 #include <numeric>
 
 #include "opencl/generator/lowering.hpp"
@@ -23,15 +25,19 @@ std::span<const int64_t> heads_of(const Task& task) {
 // The extra quad keeps neighbouring rows in different banks.
 int64_t score_pitch(int64_t keys) { return round_up(keys, 4) + 4; }
 
+void define_places(Routine& routine, const Product& product) {
+  routine.define("ALL_COLUMNS", product.columns);
+  routine.define("Y_START(row)", fmt::format("((BATCH * {} + (row)) * ALL_COLUMNS)", product.rows));
+}
+
 void define_float_product(Routine& routine, const Task& task, const Product& product, size_t weights, bool depth_last) {
   define_plain_terms(routine, product, 0);
   define_unpacked_weights(routine, task.scene, task.node().inputs[weights], product, depth_last,
                           matrix_start(task.input(weights).shape, heads_of(task)));
   routine.define("W_ZERO(column)", "0");
-  routine.define("ALL_COLUMNS", product.columns);
   routine.define("SUMS", "float4");
   routine.define("RESULTS", "float4");
-  routine.define("Y_START(row)", fmt::format("((BATCH * {} + (row)) * ALL_COLUMNS)", product.rows));
+  define_places(routine, product);
 }
 
 void define_scores(Routine& routine, const Task& task, const Product& product) {
@@ -93,6 +99,70 @@ Routine attention_routine(const Task& task, const AttentionPlan& plan) {
   return routine;
 }
 
+/// How the warps of a group share the work; see "kernels/matrix_attention.cl".
+struct WarpSplit {
+  int64_t teams;
+  int64_t parts;
+
+  int64_t groups(const Product& scores) const { return divide_up(scores.batches * divide_up(scores.rows, 16), teams); }
+  int64_t local_bytes(int64_t columns) const { return parts == 1 ? 0 : teams * parts * 16 * (columns + 4) * 4; }
+};
+
+Routine matrix_routine(const Task& task, const Product& scores, WarpSplit split) {
+  const int64_t columns = task.output().shape.back();
+  Routine routine;
+  routine.groups = split.groups(scores);
+  routine.label = fmt::format("matrix attention {}x{}x{}, {} queries a group, {} parts", scores.batches, scores.rows,
+                              scores.columns, split.teams * 16, split.parts);
+  for (size_t operand = 0; operand < 3; ++operand) {
+    const std::string name(1, "QKV"[operand]);
+    define_reader(routine, task.scene, "READ_" + name, task.node().inputs[operand], DataType::float16, 8);
+    routine.define(name + "_START", matrix_start(task.input(operand).shape, heads_of(task)));
+  }
+  routine.define("HEADS", scores.batches);
+  routine.define("QUERIES", scores.rows);
+  routine.define("KEYS", scores.columns);
+  routine.define("DEPTH", scores.depth);
+  routine.define("COLUMNS", columns);
+  routine.define("TEAMS", split.teams);
+  routine.define("PARTS", split.parts);
+  routine.define("ZEROES_NANS", task.node().as<op::Attention>()->zeroes_nans ? 1 : 0);
+  routine.define("BORROWED", routine.borrow_local(split.local_bytes(columns)));
+  define_places(routine, scores);
+  define_scores(routine, task, scores);
+  define_emit(routine, task, 4);
+  routine.add_phase(sources::matrix_attention);
+  return routine;
+}
+
+/// Rows are loaded 8 halves at a time, and a lane's share of a query and of its sums must fit its registers.
+bool suits_matrices(const Task& task) {
+  const auto suits = [](int64_t size) { return size % 8 == 0 && size <= 128; };
+  return task.traits().ptx && task.traits().fp16 && suits(task.input().shape.back()) &&
+         suits(task.output().shape.back());
+}
+
+Choices lower_to_matrices(const Task& task, const Product& scores) {
+  const Traits& traits = task.traits();
+  const int64_t columns = task.output().shape.back();
+  const int64_t warps = traits.group_size / 32;
+  const int64_t steps = divide_up(scores.columns, 32);
+  const auto instructions = static_cast<double>(150 + 2 * (scores.depth + columns));  // of a step
+  Choices choices;
+  for (int64_t parts = 1; parts <= warps && parts < steps * 2; parts *= 2) {
+    for (int64_t teams = 1; teams * parts <= warps; teams *= 2) {
+      const WarpSplit split{teams, parts};
+      if (split.local_bytes(columns) > traits.local_bytes) break;
+      const auto rounds = static_cast<double>(divide_up(steps, parts));
+      const GroupTime time{static_cast<double>(divide_up(teams * parts, 4)) * (rounds + 1) * instructions,
+                           rounds * (load_cycles + instructions) + (parts > 1 ? 300 : 0) + load_cycles};
+      choices.push_back(
+          {routine_cycles(traits, split.groups(scores), time), [=] { return matrix_routine(task, scores, split); }});
+    }
+  }
+  return choices;
+}
+
 }  // namespace
 
 Choices lower_attention(const Task& task) {
@@ -106,6 +176,7 @@ Choices lower_attention(const Task& task) {
         .batches = heads, .rows = queries, .columns = columns, .depth = depth, .piece_terms = std::gcd(depth, 4)};
   };
   const Product scores = product(keys, task.input().shape.back());
+  if (suits_matrices(task)) return lower_to_matrices(task, scores);
   const Product values = product(task.output().shape.back(), keys);
 
   Choices choices;

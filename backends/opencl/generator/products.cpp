@@ -199,7 +199,8 @@ Choices lower_product(const Task& task) {
   // The estimates are rough, so the tuner gets the best of each kind rather than many that are nearly alike.
   std::map<std::tuple<int64_t, int64_t, bool, bool>, std::pair<double, Tiling>> best;
   for (const Tiling& tiling : tilings(task.traits(), product)) {
-    const std::pair rated(routine_cycles(task.traits(), tiling.groups(product), tiling.time), tiling);
+    const double all_cycles = routine_cycles(task.traits(), tiling.groups(product) * task.siblings, tiling.time);
+    const std::pair rated(all_cycles / static_cast<double>(task.siblings), tiling);
     const std::tuple kind(tiling.tile_rows, tiling.tile_quads, tiling.staged, tiling.rows > tiling.columns);
     auto& known = best.try_emplace(kind, rated).first->second;
     if (rated.first < known.first) known = rated;

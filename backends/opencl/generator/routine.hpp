@@ -52,6 +52,7 @@ struct Argument {
 class Routine {
  public:
   int64_t groups = 1;
+  double cycles = 0;       ///< as in its `Choice`
   std::string label = {};  ///< for profiles: its kind and its sizes
 
   /// For the next phase. `name` may have a parameter list.
@@ -100,7 +101,13 @@ class Routine {
 /// One way to compute a block.
 struct Choice {
   double cycles;  ///< a rough estimate of its time
-  std::function<Routine()> make;
+  std::function<Routine()> generate;
+
+  Routine make() const {
+    Routine routine = generate();
+    routine.cycles = cycles;
+    return routine;
+  }
 };
 
 /// Sorted by their estimates.

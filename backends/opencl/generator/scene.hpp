@@ -33,6 +33,7 @@ struct Block {
 struct Task {
   const Scene& scene;
   Block block;
+  int64_t siblings = 1;  ///< the routines that share the device at once, this one included
 
   const Node& node() const { return *block.node; }
   const Traits& traits() const { return scene.traits; }

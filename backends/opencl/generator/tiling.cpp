@@ -14,6 +14,8 @@ constexpr double issue_slots = 4;
 constexpr double shared_cache_bytes_per_cycle = 40;
 constexpr double launch_cycles = 1800;
 constexpr int64_t fewest_staged_macs = 160000;  // for each compute unit
+constexpr int64_t fewest_large_macs = 2000000;
+constexpr int64_t reserve_registers = 24;  // which a large product takes from those left for indices
 constexpr int64_t longest_unroll = 8;
 
 struct TileShape {
@@ -26,6 +28,10 @@ constexpr auto tile_counts = std::to_array<int64_t>({1, 2, 3, 4, 5, 6, 7, 8, 12,
 
 int64_t teams(const Traits& traits, const Product& product) {
   return traits.group_size / (product.lane_rows() * product.lane_quads());
+}
+
+int64_t macs_per_unit(const Traits& traits, const Product& product) {
+  return product.batches * product.rows * product.columns / traits.compute_units * product.depth;
 }
 
 int64_t quad_packs(const Product& product) { return product.has_matrices() ? 2 : 4; }
@@ -42,7 +48,11 @@ int64_t step_packs(const Product& product, int64_t rows, int64_t columns) {
 /// The most steps that each part can take in a round. Their operands have to fit registers, and local memory if staged.
 int64_t longest_round(const Traits& traits, const Product& product, const Tiling& tiling, int64_t local_room) {
   const int64_t words = bytes_of(product.sums);  // of a quad or a pack
-  const int64_t spare = traits.registers - tiling.tile_rows * tiling.tile_quads * words;
+  // Direct products gain less from more registers than from a second group on their unit.
+  const bool takes_reserve =
+      tiling.staged && product.has_matrices() && macs_per_unit(traits, product) >= fewest_large_macs;
+  const int64_t spare =
+      traits.registers + (takes_reserve ? reserve_registers : 0) - tiling.tile_rows * tiling.tile_quads * words;
   const int64_t step_words = words * (tiling.tile_rows + tiling.tile_quads * quad_packs(product));
   if (!tiling.staged)
     return std::min(longest_unroll, (spare - tiling.tile_rows * (product.windowed ? 3 : 2)) / step_words);
@@ -110,8 +120,8 @@ void for_each_split(const Traits& traits, const Product& product, int64_t rows, 
   const int64_t tiles =
       divide_up(rows, tile.rows * product.lane_rows()) * divide_up(columns, tile.quads * product.lane_quads() * 4);
   // In a chain, staging a small product gains it less than its registers cost the others.
-  const int64_t results = product.batches * product.rows * product.columns / traits.compute_units;
-  const bool may_stage = traits.fast_local_memory && (!traits.ptx || results * product.depth >= fewest_staged_macs) &&
+  const bool may_stage = traits.fast_local_memory &&
+                         (!traits.ptx || macs_per_unit(traits, product) >= fewest_staged_macs) &&
                          tiles <= teams(traits, product) && columns % (product.lane_quads() * 4) == 0;
   const int64_t steps = divide_up(product.depth, product.step_terms());
   const int64_t most_parts = std::max<int64_t>(

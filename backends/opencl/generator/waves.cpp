@@ -14,10 +14,18 @@ constexpr size_t longest_chain = 128;  // compilers take more than linear time o
 // A chain has a copy of each wave's code, however often it repeats, as in an unrolled recurrent layer.
 constexpr size_t most_chained_waves = 192;
 constexpr int64_t most_turns_of_small_wave = 4;
+constexpr double most_cycles_in_chain = 30000;
 
 /// A larger wave gains nothing from sharing a launch, and may lose by the registers that others need.
 bool is_small(const Traits& traits, int64_t groups) {
   return groups <= most_turns_of_small_wave * traits.compute_units;
+}
+
+/// Nor does a long one gain from a chain.
+bool suits_chain(const Traits& traits, const Wave& wave) {
+  double cycles = 0;
+  for (const Routine& routine : wave.routines) cycles += routine.cycles;
+  return is_small(traits, wave.groups()) && cycles <= most_cycles_in_chain;
 }
 
 /// Which bytes a wave reads and writes.
@@ -50,6 +58,23 @@ bool may_share_wave(const Traits& traits, const Routine& routine) {
   return !traits.is_cpu || routine.local_bytes() == 0;
 }
 
+/// How many neighbouring blocks, this one included, are products of the same size on the same input. They will share a
+/// wave, as the projections to queries, keys and values do.
+int64_t count_siblings(const Scene& scene, std::span<const Block> blocks, size_t index) {
+  const Node& own = *blocks[index].node;
+  if (!is_any<op::Conv, op::MatMul>(own.op) || scene.traits.is_cpu) return 1;
+  const auto is_sibling = [&](const Block& block) {
+    const Node& other = *block.node;
+    return other.op.index() == own.op.index() && other.inputs[0] == own.inputs[0] &&
+           scene.graph.info(other.inputs[1]).shape == scene.graph.info(own.inputs[1]).shape;
+  };
+  size_t first = index;
+  size_t end = index + 1;
+  while (end - first < most_routines_in_wave && first > 0 && is_sibling(blocks[first - 1])) --first;
+  while (end - first < most_routines_in_wave && end < blocks.size() && is_sibling(blocks[end])) ++end;
+  return static_cast<int64_t>(end - first);
+}
+
 /// For each block, the job that starts the quickest way from there to the end.
 std::vector<size_t> quickest_jobs(std::span<const Job> jobs, std::span<const Verdict> verdicts) {
   const size_t blocks = jobs.empty() ? 0 : jobs.back().first_block + 1;
@@ -73,7 +98,8 @@ std::vector<Job> find_jobs(const Scene& scene, std::span<const Block> blocks) {
   std::vector<Job> jobs;
   for (size_t first = 0; first < blocks.size(); ++first) {
     std::vector<Task> tasks{{scene, blocks[first]}};
-    jobs.push_back({first, 1, lower(tasks.front())});
+    const int64_t siblings = count_siblings(scene, blocks, first);
+    jobs.push_back({first, 1, lower({scene, blocks[first], siblings}), siblings});
     size_t arguments = blocks[first].arguments;
     for (size_t next = first + 1; next < std::min(blocks.size(), first + most_blocks_together); ++next) {
       const ValueId between = blocks[next - 1].result();
@@ -135,7 +161,7 @@ size_t launch_length(const Traits& traits, std::span<const Wave> waves) {
   size_t arguments = 2;  // the chain's own
   for (; length < std::min(waves.size(), longest_chain); ++length) {
     arguments += waves[length].argument_count();
-    if (!is_small(traits, waves[length].groups()) || arguments > traits.most_arguments()) break;
+    if (!suits_chain(traits, waves[length]) || arguments > traits.most_arguments()) break;
   }
   return std::max<size_t>(length, 1);
 }

@@ -14,6 +14,7 @@ struct Job {
   size_t first_block;
   size_t block_count;
   Choices choices;
+  int64_t siblings = 1;  ///< as in `Task`
 };
 
 /// In the order of their first blocks.

@@ -62,4 +62,15 @@ INLINE float4 multiply_halves(float4 sums, uint2 x, private const uint2* w) {
   }
 MULTIPLY_MATRICES(float, multiply_half_matrices, "mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32", "+f")
 MULTIPLY_MATRICES(int, multiply_byte_matrices, "mma.sync.aligned.m16n8k32.row.col.s32.s8.s8.s32", "+r")
+
+// Each word of a warp is a matrix of 8 x 8 halves, with a row in every four lanes.
+INLINE uint transpose_word(uint word) {
+  asm volatile("movmatrix.sync.aligned.m8n8.trans.b16 %0, %0;" : "+r"(word));
+  return word;
+}
+
+INLINE uint4 transpose_halves(uint4 words) {
+  return (uint4)(transpose_word(words.s0), transpose_word(words.s1), transpose_word(words.s2),
+                 transpose_word(words.s3));
+}
 #endif

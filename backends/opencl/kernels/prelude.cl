@@ -82,6 +82,7 @@ INLINE long checked_divisor(long divisor, global int* fault) {
           read((start) + min((at) + 2u, length - 1u)), read((start) + min((at) + 3u, length - 1u))))
 
 // EMIT takes a result's row and column in the group's patch, its index in the whole tensor, and its value.
+#define EMIT(row, column, index, value) PLACE(row, column, index, FINISH(index, value))
 #define EMIT_QUAD(row, column, index, room, quad) JOIN(EMIT_QUAD_, WIDTH)(row, column, index, room, quad)
 #define EMIT_QUAD_4(row, column, index, room, quad) EMIT(row, column, index, quad)
 #define EMIT_QUAD_1(row, column, index, room, quad)              \

@@ -83,10 +83,14 @@ INLINE void HELPER(weights)(PARAMETERS, uint step, uint column, private PACK* pa
 #endif
 }
 
+INLINE bool HELPER(is_result)(PARAMETERS, uint patch_row, uint patch_column) {
+  return patch_row < ROWS && patch_column < COLUMNS && ROW(patch_row) >= 0 && FIRST_COLUMN + patch_column < ALL_COLUMNS;
+}
+
 INLINE void HELPER(finish)(PARAMETERS, uint patch_row, uint patch_column, SUMS sums) {
+  if (!HELPER(is_result)(ARGUMENTS, patch_row, patch_column)) return;
   const int row = ROW(patch_row);
   const uint column = FIRST_COLUMN + patch_column;
-  if (patch_row >= ROWS || patch_column >= COLUMNS || row < 0 || column >= ALL_COLUMNS) return;
   const RESULTS results = RESULT(sums, row, column);
   EMIT_QUAD(patch_row, patch_column, Y_START(row) + column, ALL_COLUMNS - column, results);
 }
@@ -102,6 +106,21 @@ INLINE void HELPER(multiply)(private SUMS sums[][TILE_ROWS], private PACK* terms
 }
 
 INLINE void HELPER(hand_in)(PARAMETERS, uint tile, private SUMS sums[][TILE_ROWS]) {
+#if PARTS == 1 && WIDTH == 4 && FINISH_LOADS
+  // All loads of a residual come before the first store. A compiler cannot move them there, and each would wait alone.
+  FINISHED finished[TILE_QUADS][TILE_ROWS];
+  UNROLLED for (uint stores = 0; stores < 2; ++stores) FOR_EACH_ROW(r) FOR_EACH_QUAD(q) {
+    const uint patch_row = TILE_ROW(tile, r), patch_column = TILE_QUAD(tile, q) * 4;
+    if (!HELPER(is_result)(ARGUMENTS, patch_row, patch_column)) continue;
+    const int row = ROW(patch_row);
+    const uint column = FIRST_COLUMN + patch_column;
+    if (stores) {
+      PLACE(patch_row, patch_column, Y_START(row) + column, finished[q][r]);
+    } else {
+      finished[q][r] = FINISH(Y_START(row) + column, RESULT(sums[q][r], row, column));
+    }
+  }
+#else
   local SUMS* partial_sums = (local SUMS*)(scratch + BORROWED);
   FOR_EACH_ROW(r) FOR_EACH_QUAD(q) {
     if (PARTS == 1) {
@@ -110,6 +129,7 @@ INLINE void HELPER(hand_in)(PARAMETERS, uint tile, private SUMS sums[][TILE_ROWS
       partial_sums[(PART * ROWS + TILE_ROW(tile, r)) * (COLUMNS / 4) + TILE_QUAD(tile, q)] = sums[q][r];
     }
   }
+#endif
 }
 
 INLINE void HELPER(add_parts)(PARAMETERS) {

@@ -94,4 +94,17 @@ double seconds_of(const cl::Event& event) {
   return static_cast<double>(std::max(start, end) - start) * 1e-9;
 }
 
+std::vector<double> wave_seconds(const cl::CommandQueue& queue, const cl::Event& launch, size_t waves, cl_mem status,
+                                 size_t offset) {
+  if (waves == 1) return {seconds_of(launch)};
+  std::vector<uint64_t> times(waves + 1);
+  check(clEnqueueReadBuffer(queue(), status, CL_TRUE, offset, std::span(times).size_bytes(), times.data(), 0, nullptr,
+                            nullptr),
+        "clEnqueueReadBuffer");
+  std::vector<double> seconds(waves);
+  for (size_t wave = 0; wave < waves; ++wave)
+    seconds[wave] = static_cast<double>(std::max(times[wave], times[wave + 1]) - times[wave]) * 1e-9;
+  return seconds;
+}
+
 }  // namespace tenon::opencl

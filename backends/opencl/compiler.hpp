@@ -37,4 +37,8 @@ class BoundKernel {
 /// The time that a finished command took on a profiling queue.
 double seconds_of(const cl::Event& event);
 
+/// That of each of a launch's waves. A chain has noted its times at `offset` in `status`.
+std::vector<double> wave_seconds(const cl::CommandQueue& queue, const cl::Event& launch, size_t waves, cl_mem status,
+                                 size_t offset);
+
 }  // namespace tenon::opencl

@@ -72,16 +72,9 @@ class Runner final : public Executor {
 
     std::vector<double> seconds;
     for (size_t launch = 0; launch < kernels_.size(); ++launch) {
-      const size_t waves = schedule_.launches[launch].waves;
-      if (waves == 1) {
-        seconds.push_back(seconds_of(events[launch]));
-        continue;
-      }
-      std::vector<uint64_t> times(waves + 1);
-      read_status(Schedule::times_offset(seconds.size()), std::as_writable_bytes(std::span(times)));
-      for (size_t wave = 0; wave < waves; ++wave) {
-        seconds.push_back(static_cast<double>(std::max(times[wave], times[wave + 1]) - times[wave]) * 1e-9);
-      }
+      std::ranges::copy(wave_seconds(queue, events[launch], schedule_.launches[launch].waves, buffer_of(status_),
+                                     Schedule::times_offset(seconds.size())),
+                        std::back_inserter(seconds));
     }
     return seconds;
   }
@@ -135,16 +128,12 @@ class Runner final : public Executor {
     fault_copy_ = {static_cast<int32_t*>(mapped), schedule_.faults.size()};
   }
 
-  void read_status(size_t offset, std::span<std::byte> bytes) const {
-    check(clEnqueueReadBuffer(queue_(), buffer_of(status_), CL_TRUE, offset, bytes.size(), bytes.data(), 0, nullptr,
-                              nullptr),
-          "clEnqueueReadBuffer");
-  }
-
   /// Waits for the run, if it can have faults at all.
   void report_faults() {
     if (fault_copy_.empty()) return;
-    read_status(schedule_.faults_offset(), std::as_writable_bytes(fault_copy_));
+    check(clEnqueueReadBuffer(queue_(), buffer_of(status_), CL_TRUE, schedule_.faults_offset(),
+                              fault_copy_.size_bytes(), fault_copy_.data(), 0, nullptr, nullptr),
+          "clEnqueueReadBuffer");
     const size_t first = std::ranges::find(fault_copy_, 1) - fault_copy_.begin();
     if (first == fault_copy_.size()) return;
     std::ranges::fill(fault_copy_, 0);

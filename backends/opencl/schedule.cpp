@@ -131,14 +131,6 @@ class Scheduler {
     return std::visit(Overloaded{of_tensor, of_packed, of_fault}, argument.source);
   }
 
-  /// Appends `item` if it is new.
-  template <class Item>
-  static size_t position_in(std::vector<Item>& items, const Item& item) {
-    const size_t position = std::ranges::find(items, item) - items.begin();
-    if (position == items.size()) items.push_back(item);
-    return position;
-  }
-
   Schedule& schedule_;
   const Scene& scene_;
   WeightCache<Upload>& weights_;

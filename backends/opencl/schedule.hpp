@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <compare>
 #include <memory>
 #include <string>
@@ -54,6 +55,14 @@ struct Schedule {
   size_t faults_offset() const { return times_offset(wave_count); }
   size_t status_bytes() const { return faults_offset() + faults.size() * sizeof(int32_t); }
 };
+
+/// Appends `item` if it is new.
+template <class Item>
+size_t position_in(std::vector<Item>& items, const Item& item) {
+  const size_t position = std::ranges::find(items, item) - items.begin();
+  if (position == items.size()) items.push_back(item);
+  return position;
+}
 
 /// Adds the waves' steps and launches to `schedule`, uploads what they need, and returns the source of their kernels.
 std::string schedule_waves(Schedule& schedule, const Scene& scene, std::span<const Wave> waves, const Device& device,

@@ -22,9 +22,15 @@ std::vector<nb::str> names_of(std::span<const TensorSpec> specs) {
   return names;
 }
 
+/// As `dict` tells. A type that is written in C may be a `Mapping` without having the flag for that.
+bool is_mapping(nb::handle object) {
+  // Dicts and NumPy's arrays are spared the look-up, which takes longest when it fails.
+  return PyDict_Check(object.ptr()) || (PyObject_CheckBuffer(object.ptr()) == 0 && nb::hasattr(object, "keys"));
+}
+
 nb::dict as_dict(nb::handle mapping, const char* argument) {
   if (PyDict_CheckExact(mapping.ptr())) return nb::borrow<nb::dict>(mapping);
-  if (!nb::hasattr(mapping, "keys")) {
+  if (!is_mapping(mapping)) {
     throw Error(ErrorCode::invalid_argument,
                 std::string(argument) + " must be a dict from names to arrays, not " + class_name(mapping));
   }
@@ -154,8 +160,8 @@ nb::dict ArraySession::run(nb::handle feeds, nb::handle outputs, nb::handle time
 }
 
 nb::object ArraySession::run_once(const nb::tuple& inputs, nb::handle timeout) {
-  const bool is_mapping = inputs.size() == 1 && PyType_HasFeature(Py_TYPE(inputs[0].ptr()), Py_TPFLAGS_MAPPING) != 0;
-  const nb::object feeds = is_mapping ? nb::object(inputs[0]) : nb::object(feeds_in_order(inputs));
+  const bool is_by_name = inputs.size() == 1 && is_mapping(inputs[0]);
+  const nb::object feeds = is_by_name ? nb::object(inputs[0]) : nb::object(feeds_in_order(inputs));
   nb::object results = run(feeds, nb::none(), timeout);
   session_.reset();
   return output_names_.size() == 1 ? find(results, output_names_[0]) : results;

@@ -46,9 +46,19 @@ def test_each_run_returns_new_arrays_and_copies_nothing(session):
     assert session.stats.bytes_copied == 0
 
 
+class UnflaggedMapping:
+    """Like a type in C that is registered as a `Mapping`, it does not match a mapping pattern."""
+
+    def __init__(self, items):
+        self.keys, self.get = items.keys, items.get
+
+    def __getitem__(self, key):
+        return self.get(key)
+
+
 def test_takes_any_mapping(session):
     model = tenon.load(tiny_models.sum_and_difference())
-    for mapping in MappingProxyType, UserDict:
+    for mapping in MappingProxyType, UserDict, UnflaggedMapping:
         for runner in session, model:
             assert_right(runner.run(mapping({"a": A, "b": B})))
 

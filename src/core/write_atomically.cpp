@@ -23,14 +23,20 @@ namespace {
 /// process which is killed leaves nothing.
 class DraftFile {
  public:
-  explicit DraftFile(const std::filesystem::path& folder)
-      : name_(folder / fmt::format(".tenon-{:08x}", std::random_device()())) {
+  explicit DraftFile(const std::filesystem::path& target)
+      : target_(target), name_(target.parent_path() / fmt::format(".tenon-{:08x}", std::random_device()())) {
+    // What was private stays so from the first byte on, since others could open a draft that has a name.
+    struct stat old{};
+    const bool replaces = stat(target.c_str(), &old) == 0;
+    const mode_t mode = replaces ? old.st_mode & ACCESSPERMS : 0666;
+    const std::filesystem::path folder = target.parent_path();
     int descriptor =
-        access("/proc/self/fd", F_OK) == 0 ? open(folder.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666) : -1;
+        access("/proc/self/fd", F_OK) == 0 ? open(folder.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, mode) : -1;
     has_name_ = descriptor < 0;
-    if (has_name_) descriptor = open(name_.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0666);
+    if (has_name_) descriptor = open(name_.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, mode);
     if (descriptor < 0) fail_with_errno();
     descriptor_ = descriptor;
+    if (replaces) fchmod(descriptor_, mode);  // The umask may have taken some of it away.
   }
   DraftFile(const DraftFile&) = delete;
   DraftFile& operator=(const DraftFile&) = delete;
@@ -48,18 +54,17 @@ class DraftFile {
     }
   }
 
-  void publish(const std::filesystem::path& target) {
-    // What was private stays so.
-    if (struct stat old; stat(target.c_str(), &old) == 0) fchmod(descriptor_, old.st_mode & ACCESSPERMS);
+  void publish() {
     if (fsync(descriptor_) != 0) fail_with_errno();
     const std::string link = fmt::format("/proc/self/fd/{}", descriptor_);
     if (!has_name_ && linkat(AT_FDCWD, link.c_str(), AT_FDCWD, name_.c_str(), AT_SYMLINK_FOLLOW) != 0)
       fail_with_errno();
-    has_name_ = std::rename(name_.c_str(), target.c_str()) != 0;
+    has_name_ = std::rename(name_.c_str(), target_.c_str()) != 0;
     if (has_name_) fail_with_errno();
   }
 
  private:
+  std::filesystem::path target_;
   std::filesystem::path name_;
   int descriptor_;
   bool has_name_;
@@ -75,7 +80,7 @@ void write_atomically(const std::filesystem::path& path, std::span<const std::sp
   if (const auto found = status(target, error); exists(found) && !is_regular_file(found))
     fail(ErrorCode::io, "this is not a regular file");
 
-  DraftFile draft(target.parent_path());
+  DraftFile draft(target);
   // Written in whole huge pages, a file may be cached and then mapped in them.
   std::vector<std::byte> page;
   page.reserve(PageHeap::huge_page);
@@ -90,7 +95,7 @@ void write_atomically(const std::filesystem::path& path, std::span<const std::sp
     }
   }
   draft.append(page);
-  draft.publish(target);
+  draft.publish();
 }
 
 }  // namespace tenon

@@ -1,13 +1,19 @@
 #include <gtest/gtest.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
+#include <array>
 #include <atomic>
 #include <bit>
 #include <cmath>
+#include <csignal>
 #include <thread>
 
 #include "core/thread_pool.hpp"
 #include "support/errors.hpp"
 #include "tenon/core/tensor.hpp"
+#include "tenon/core/write_atomically.hpp"
 
 namespace tenon {
 namespace {
@@ -85,6 +91,29 @@ TEST(ThreadPoolDeathTest, WorksAndEndsInAChildProcess) {
     std::_Exit(calls);
   };
   EXPECT_EXIT(in_child(), ::testing::ExitedWithCode(5), "");
+}
+
+TEST(WriteAtomicallyDeathTest, TheDraftOfAPrivateFileIsPrivateFromItsFirstByte) {
+  const std::string path = ::testing::TempDir() + "private-" + std::to_string(getpid());
+  const std::array pieces{std::as_bytes(std::span(path))};
+  write_atomically(path, pieces);
+  chmod(path.c_str(), 0600);
+  // The first write passes the limit, and the signal's handler ends the process with the draft's permissions.
+  const auto in_child = [&] {
+    static const int draft = dup(STDERR_FILENO);  // the lowest number that is free
+    close(draft);
+    std::signal(SIGXFSZ, [](int) {
+      struct stat status{};
+      fstat(draft, &status);
+      _exit(static_cast<int>(status.st_mode & 0377));
+    });
+    umask(0);
+    const rlimit no_bytes{0, 0};
+    setrlimit(RLIMIT_FSIZE, &no_bytes);
+    write_atomically(path, pieces);
+  };
+  EXPECT_EXIT(in_child(), ::testing::ExitedWithCode(S_IWUSR), "");
+  unlink(path.c_str());
 }
 
 }  // namespace

@@ -202,6 +202,12 @@ def test_a_lack_of_memory_does_not_fail_the_batch(monkeypatch):
     assert (small["y"].tolist(), large.code) == ([[1, 1]], "out_of_memory")
 
 
+def test_requests_that_there_is_no_memory_to_join_run_apart(monkeypatch):
+    runner, requests = Runner(echo(), 16, None), [{"x": np.float32([[value, value]])} for value in (1, 2)]
+    monkeypatch.setattr("numpy.concatenate", lambda _: np.empty(2**60, np.uint8))
+    assert [answer["y"].tolist() for answer in runner.run_batch(requests)] == [[[1, 1]], [[2, 2]]]
+
+
 def test_requests_share_runs_up_to_the_limit():
     runner = Runner(tenon.load(row_models.mixing("count of rows")), 4, None, is_vouched_for=True)  # Its result tells.
     answers = runner.run_batch([{"x": np.full((rows, 3), 60, np.float32)} for rows in (1, 3, 2, 1, 0, 5)])

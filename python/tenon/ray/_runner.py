@@ -83,7 +83,11 @@ class Runner:
         return self._proofs is None or self._proofs.cover(members[0], [sum(counts), *counts])
 
     def _run_joined(self, members: Sequence[Arrays]) -> list[Arrays] | None:
-        results = self.run({name: np.concatenate([feeds[name] for feeds in members]) for name in members[0]})
+        try:
+            joined = {name: np.concatenate([feeds[name] for feeds in members]) for name in members[0]}
+        except MemoryError:
+            return None
+        results = self.run(joined)
         ends = np.cumsum([_rows_of(feeds) for feeds in members]).tolist()
         if isinstance(results, Error) or any(result.shape[:1] != (ends[-1],) for result in results.values()):
             return None

@@ -9,11 +9,6 @@
 namespace tenon::cli {
 namespace {
 
-std::string_view trimmed(std::string_view text) {
-  text.remove_prefix(std::min(text.find_first_not_of(" \t"), text.size()));
-  return text.substr(0, text.find_last_not_of(" \t") + 1);
-}
-
 /// Without the empty fields that spreadsheets leave on the right.
 size_t filled_width(const CsvRow& row) {
   size_t width = row.fields.size();
@@ -119,6 +114,11 @@ void append_row(std::string& text, const CsvRow& row) {
 }
 
 }  // namespace
+
+std::string_view trimmed(std::string_view text) {
+  text.remove_prefix(std::min(text.find_first_not_of(" \t"), text.size()));
+  return text.substr(0, text.find_last_not_of(" \t") + 1);
+}
 
 bool equals_ignoring_case(std::string_view field, std::string_view name) {
   return std::ranges::equal(field, name, {}, [](unsigned char letter) { return std::tolower(letter); });

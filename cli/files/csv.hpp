@@ -21,6 +21,9 @@ struct CsvTable {
   size_t column(std::string_view name) const;
 };
 
+/// Without the spaces and tabs at either end.
+std::string_view trimmed(std::string_view text);
+
 /// Whether a field is this lower-case name, in any case.
 bool equals_ignoring_case(std::string_view field, std::string_view name);
 

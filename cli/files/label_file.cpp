@@ -6,16 +6,11 @@
 #include <optional>
 #include <set>
 
+#include "files/csv.hpp"
 #include "messages.hpp"
 
 namespace tenon::cli {
 namespace {
-
-std::string_view trim(std::string_view text) {
-  constexpr std::string_view blanks = " \t";
-  text.remove_prefix(std::min(text.find_first_not_of(blanks), text.size()));
-  return text.substr(0, text.find_last_not_of(blanks) + 1);
-}
 
 /// A spreadsheet puts quotes around a label that has a comma.
 std::string_view unquote(std::string_view label) {
@@ -27,7 +22,7 @@ std::vector<std::string_view> filled_lines(std::string_view text) {
   std::vector<std::string_view> lines;
   while (!text.empty()) {
     const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
-    if (!trim(line).empty()) lines.push_back(trim(line));
+    if (!trimmed(line).empty()) lines.push_back(trimmed(line));
     text.remove_prefix(std::min(line.size() + 1, text.size()));
   }
   return lines;
@@ -54,8 +49,8 @@ std::optional<NumberedLine> split_number(std::string_view line) {
   line.remove_prefix(end - line.begin());
   skip(".0");
   skip("\"");
-  std::string_view label = trim(line);
-  if (label.find_first_of(":,;)=") == 0 || label.starts_with(". ")) label = trim(label.substr(1));
+  std::string_view label = trimmed(line);
+  if (label.find_first_of(":,;)=") == 0 || label.starts_with(". ")) label = trimmed(label.substr(1));
   if (error != std::errc() || label.empty() || label.size() == line.size()) return std::nullopt;
   return NumberedLine{number, label};
 }

@@ -13,7 +13,6 @@ from onnx import TensorProto, helper, numpy_helper
 from onnx.helper import make_node
 
 RUNS = None
-HUGE = 2**63 - 1
 CASES = {}
 
 

@@ -121,9 +121,17 @@ def test_commands(cli, example):
         assert cli(*arguments).stdout
 
 
-@pytest.mark.parametrize("page", ["CONTRIBUTING.md", "docs/install.md", "docs/quick-start.md"])
-def test_named_files_exist(page):
-    paths = re.findall(r"`((?:backends|cmake|docs|include|scripts|src|tests)/[^` ]*)`", (ROOT / page).read_text())
-    links = re.findall(r"\]\(([^)#]+)", (ROOT / page).read_text())
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
+@pytest.mark.parametrize("page", sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]), ids=lambda page: page.name)
+def test_named_files_and_headings_exist(page):
+    text = page.read_text()
+    paths = re.findall(r"`((?:backends|bench|cmake|docs|examples|include|scripts|src|tests)/[^` ]*)`", text)
     assert [path for path in paths if not any(ROOT.glob(path))] == []
-    assert [link for link in links if not ((ROOT / page).parent / link).exists()] == []
+    for file, anchor in re.findall(r"\]\((?!https:)([^)# ]*)#?([^) ]*)\)", text):
+        target = page.parent / file if file else page
+        assert target.exists()
+        assert not anchor or anchor in anchors(target)

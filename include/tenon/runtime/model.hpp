@@ -102,7 +102,7 @@ class Model {
   std::shared_ptr<ModelState> state_;
 };
 
-/// Loads a .tflite or .onnx file, told apart by content. The file is not read again once this returns.
+/// Loads a .tflite, .onnx or .tenon file, told apart by content. Only a .tenon file is still read once this returns.
 Model load(const std::filesystem::path& file, const LoadOptions& options = {});
 
 /// Loads such a file's content from memory, which is not read again once this returns.

@@ -39,9 +39,12 @@ bool can_read_in_place(const Layer& layer, Encoding stored, Encoding operand, co
   const bool taps_are_adjacent = layer.input_strides.pixel == layer.input_channels * size &&
                                  (layer.columns.input > 1 || layer.input_strides.row == layer.input_strides.pixel);
   const bool offsets_fit = layer.input_strides.row * layer.rows.span(2) < int64_t{1} << 28;
-  const bool needs_padding =
-      (layer.rows.is_padded() || layer.columns.is_padded()) &&
-      (layer.mac != Mac::sliding_real || layer.swapped || layer.residual || layer.rows.input > 1 << 30);
+  // The row of zeros has the input's strides, which may be those of a far wider tensor.
+  const bool skips_padding = layer.mac == Mac::sliding_real && !layer.swapped && !layer.residual &&
+                             layer.input_strides.pixel <= 8 * layer.input_channels * size &&
+                             layer.columns.padded_input() * layer.input_strides.pixel < 1 << 28 &&
+                             layer.rows.input < 1 << 30;
+  const bool needs_padding = (layer.rows.is_padded() || layer.columns.is_padded()) && !skips_padding;
   return layer.is_loaded_as_it_lies() && operand.format == stored.format && !reads_past_pixel && !needs_padding &&
          offsets_fit && (taps_are_adjacent || layer.taps() == 1 || layer.is_channelwise());
 }

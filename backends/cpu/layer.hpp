@@ -22,7 +22,7 @@ struct Phase {
   int64_t first_tap = 0;
   int64_t skip = 0;  ///< inputs before the first that it reads
   int64_t all_outputs = 1;
-  int64_t all_taps = 1;
+  int64_t all_taps = 1;  ///< 0 if the layer has none of them, and holds the bias alone
 };
 
 /// One spatial axis of a layer.

@@ -84,7 +84,7 @@ std::vector<Layer> slide(Layer layer, const Shape& input, const Shape& output, s
   std::vector<Layer> layers;
   for (const Extent& rows : extents(0)) {
     // Work is divided by rows, so a single row becomes a single column.
-    const bool turned = rows.padded_input() == 1 && output[1] == 1 && kernel[0] == 1;
+    const bool turned = rows.padded_input() == 1 && output[1] == 1 && kernel[0] == 1 && rows.kernel == 1;
     for (const Extent& columns : extents(1)) {
       layer.rows = turned ? columns : rows;
       layer.columns = turned ? Extent{} : columns;
@@ -115,7 +115,7 @@ std::vector<Layer> convolve(const Layer& layer, const Shape& input, const Shape&
   return !zones.empty() && zoned_products < share * products(whole[0]) ? zones : whole;
 }
 
-// A phase without taps holds the bias alone. It gets one term, which reads padding.
+// A phase without taps holds the bias alone. It gets one term: padding, times a weight of zero.
 void give_a_tap(Layer& layer) {
   if (layer.taps() > 0) return;
   layer.input_channels = layer.groups;
@@ -123,7 +123,7 @@ void give_a_tap(Layer& layer) {
     const Phase& phase = extent->phase;
     *extent = {.input = extent->output,
                .output = extent->output,
-               .phase = {.start = phase.start, .step = phase.step, .all_outputs = phase.all_outputs}};
+               .phase = {.start = phase.start, .step = phase.step, .all_outputs = phase.all_outputs, .all_taps = 0}};
   }
   layer.rows.pad = layer.rows.output;
 }

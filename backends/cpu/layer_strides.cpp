@@ -1,7 +1,6 @@
 #include "cpu/layer_strides.hpp"
 
 #include <optional>
-
 #include <utility>
 
 namespace tenon::cpu {

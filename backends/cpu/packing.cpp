@@ -130,6 +130,7 @@ template <class Stored>
 std::vector<Stored> phase_weights(std::span<const Stored> all, const Layer& layer) {
   const Phase& rows = layer.rows.phase;
   const Phase& columns = layer.columns.phase;
+  if (rows.all_taps == 0) return std::vector<Stored>(layer.output_channels);
   std::vector<Stored> taken;
   for (int64_t channel = 0; channel < layer.output_channels; ++channel) {
     for (int64_t tap = 0; tap < layer.taps(); ++tap) {

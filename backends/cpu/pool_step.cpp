@@ -14,6 +14,8 @@
 namespace tenon::cpu {
 namespace {
 
+constexpr int64_t most_picked_stride = 8;
+
 // Adjacent outputs along one axis whose windows have the same taps inside the picture.
 struct Reach {
   int64_t outputs;
@@ -21,6 +23,20 @@ struct Reach {
   int64_t taps;
   int64_t divisor;
 };
+
+enum class PoolMethod {
+  down,                 // alone, since the window is one column wide
+  whole_windows,        // in one pass
+  down_and_along,       // at each output
+  down_along_and_pick,  // at every place, of which each `stride`-th is kept: for pixels far narrower than a vector
+};
+
+PoolMethod method_for(const Extent& columns, int64_t pixel_bytes) {
+  if (columns.is_pointwise()) return PoolMethod::down;
+  if (columns.stride > 1 && columns.kernel <= columns.stride + 1 && pixel_bytes >= 32) return PoolMethod::whole_windows;
+  const bool picks = columns.stride > 1 && columns.stride <= most_picked_stride && pixel_bytes < 16;
+  return picks ? PoolMethod::down_along_and_pick : PoolMethod::down_and_along;
+}
 
 class PoolStep {
  public:
@@ -32,16 +48,15 @@ class PoolStep {
         channels_(layer.input_channels),
         format_(encoding_of(compilation.graph.info(node.output())).format),
         pixel_bytes_(channels_ * size_of(format_)),
-        row_axis_(pool_.kernel.size() == 2 && layer.is_turned ? 1 : 0) {
-    const bool overlaps_little = columns_.stride > 1 && columns_.kernel <= columns_.stride + 1;
-    if (columns_.is_pointwise() || (overlaps_little && pixel_bytes_ >= 32)) return;
-    // Narrow pixels are pooled at every place, of which each `stride`-th is then kept.
-    const bool keeps_some = columns_.stride > 1 && pixel_bytes_ < 16;
+        row_axis_(pool_.kernel.size() == 2 && layer.is_turned ? 1 : 0),
+        method_(method_for(columns_, pixel_bytes_)) {
+    if (method_ == PoolMethod::down || method_ == PoolMethod::whole_windows) return;
+    const bool keeps_some = method_ == PoolMethod::down_along_and_pick;
     places_ = keeps_some ? (columns_.output - 1) * columns_.stride + 1 : columns_.output;
     room_ = hold_room(adds() ? places_ * channels_ : keeps_some ? places_ : 0, sizeof(ptrdiff_t));
     line_bytes_ = round_up(columns_.padded_input() * pixel_bytes_, 64);
     const int64_t row_bytes = line_bytes_ * (keeps_some ? 2 : 1);
-    band_rows_ = std::clamp<int64_t>(most_stack_bytes / 2 / row_bytes, 1, rows_.output);
+    band_rows_ = std::clamp<int64_t>(most_stack_bytes / row_bytes, 1, rows_.output);
     buffer_bytes_ = band_rows_ * row_bytes;
     if (adds()) find_factors(keeps_some ? columns_.stride : 1);
     if (!keeps_some) return;
@@ -63,9 +78,9 @@ class PoolStep {
       down.outputs = std::min({down.outputs, band_rows_, share.end - next});
       const std::byte* const from = operands[0] + (next / rows_.output * rows_.input + down.first_input) * input_row();
       std::byte* const to = operands[1] + next * output_row();
-      if (columns_.is_pointwise()) {
+      if (method_ == PoolMethod::down) {
         pool_down(down, from, to, output_row());
-      } else if (buffer_bytes_ == 0) {
+      } else if (method_ == PoolMethod::whole_windows) {
         pool_windows(down, from, to);
       } else {
         pool_down(down, from, lines + columns_.pad * pixel_bytes_, line_bytes_);
@@ -76,7 +91,7 @@ class PoolStep {
   }
 
  private:
-  static constexpr int64_t most_stack_bytes = 32 << 10;
+  static constexpr int64_t most_stack_bytes = Chain::most_stack_bytes;
 
   static float reciprocal_of(int64_t divisor) { return 1 / static_cast<float>(std::max<int64_t>(divisor, 1)); }
   bool adds() const { return pool_.function == op::Pool::Function::average; }
@@ -192,6 +207,7 @@ class PoolStep {
   Format format_;
   int64_t pixel_bytes_;
   int row_axis_;
+  PoolMethod method_;
   int64_t band_rows_ = 16;
 
   // These are for the second pass, if there is one.
@@ -214,10 +230,13 @@ bool add_pool(const Compilation& compilation, const Node& node) {
   if (layers.empty()) return false;
   const Layer& layer = layers.front();
   const int64_t rows = layer.batch * layer.rows.output;
-  const double cycles = static_cast<double>(rows) * static_cast<double>(layer.input_channels) *
-                        static_cast<double>(size_of(input.type)) / 4 / compilation.machine.kernels.lanes *
-                        (static_cast<double>(layer.rows.kernel + 1) * static_cast<double>(layer.columns.input) +
-                         static_cast<double>(layer.columns.kernel + 1) * static_cast<double>(layer.columns.output));
+  const auto real = [](int64_t count) { return static_cast<double>(count); };
+  const double vectors = std::max(
+      real(layer.input_channels * static_cast<int64_t>(size_of(input.type))) / 4 / compilation.machine.kernels.lanes,
+      0.25);
+  const double cycles = real(rows) * vectors *
+                        (real(layer.rows.kernel + 1) * real(layer.columns.input) +
+                         real(layer.columns.kernel + 1) * real(layer.columns.output));
   const int tasks = compilation.machine.task_count(cycles, rows);
   PoolStep step(compilation, node, layer);
   const int64_t scratch_bytes = step.scratch_bytes();

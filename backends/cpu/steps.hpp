@@ -53,7 +53,7 @@ struct Compilation {
 inline float* as_reals(std::byte* bytes) { return reinterpret_cast<float*>(bytes); }
 inline const float* as_reals(const std::byte* bytes) { return reinterpret_cast<const float*>(bytes); }
 
-/// Whether the softmax kernels do.
+/// The softmax kernels multiply beta by log2(e), which must leave it finite.
 inline bool takes_beta(float beta) { return beta > 0 && beta < 1e38F; }
 
 void add_chain(const Compilation& compilation, const Chain& chain);

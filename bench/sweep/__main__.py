@@ -28,6 +28,8 @@ from .network import Network
 
 FORMATS = {"tflite": to_tflite.write, "onnx": to_onnx.write}
 TYPES = {"f32": families.FLOAT, "i8": families.INT8}
+EXACT = {"arg_max", "concat", "depth_to_space", "gather", "max_pool", "maximum", "mirror_pad", "pad"}
+EXACT |= {"reduce_max", "resize_nearest", "slice", "top_k", "transpose"}
 MOST_PRODUCTS = 400e6
 MOST_ELEMENTS = 2e6  # of any tensor
 
@@ -96,7 +98,8 @@ def measure(network: Network, path: Path, options: argparse.Namespace) -> list[f
     own = bind_tenon(model, inputs)
     own.run()
     difference = agreement.difference([[own.result()]], [[peer.result()]])
-    if difference > (agreement.NARROW_TOLERANCE if network.quantized else agreement.FLOAT_TOLERANCE):
+    rounding = agreement.NARROW_TOLERANCE if network.quantized else agreement.FLOAT_TOLERANCE
+    if difference > (0 if {layer.kind for layer in network.layers} <= EXACT else rounding):
         raise ValueError(f"Tenon's result differs from the peer's by {difference:.2g}")
     return quickest([own, peer], options.rounds, options.seconds)
 
@@ -146,7 +149,7 @@ def parse_options() -> argparse.Namespace:
 
 def main() -> int:
     options = parse_options()
-    results, failures = [], 0
+    results, failures, unraced = [], 0, 0
     for family, seed, dtype, suffix in cases(options):
         network = draw_network(family, seed, dtype, suffix)
         with tempfile.TemporaryDirectory() as scratch:
@@ -156,10 +159,13 @@ def main() -> int:
             try:
                 if times := measure(network, path, options):
                     results.append(Result(family, f"{dtype}.{suffix}", f"{path.name} {network}", *times))
+                else:
+                    unraced += 1
             except (tenon.Error, ValueError) as error:
                 failures += 1
                 print(f"{path.name} {network}: {error}", file=sys.stderr)
     report(results, options)
+    print(f"{failures} failed, and the peer could not run {unraced}.")
     return 1 if failures or not results else 0
 
 

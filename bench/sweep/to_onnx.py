@@ -1,4 +1,4 @@
-"""Writes a network as ONNX. An 8-bit one has the QDQ form with uint8 activations, ONNX Runtime's quickest on x86."""
+"""Writes a network as ONNX. An 8-bit one has the QDQ form, with the uint8 activations that suit ONNX Runtime."""
 
 from typing import Any
 
@@ -113,6 +113,8 @@ class Writer:
                 return self.node(name, inputs, blocksize=given["block"], mode="CRD")
             case "convert":
                 return x
+            case "mean" if given["axes"] == (2, 3):
+                return self.node("GlobalAveragePool", inputs)
             case "mean" | "reduce_max":
                 return self.node(name, [x, self.integers(given["axes"])])
             case "arg_max":

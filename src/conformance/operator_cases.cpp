@@ -60,6 +60,20 @@ void transposed_conv(Draft& draft) {
   draft.output(add_product(draft, op::ConvTranspose{window, groups}, x, weights, 0, std::max(depth, group_inputs)));
 }
 
+/// Strides larger than the kernel leave outputs that hold the bias alone, whatever the weights are.
+void sparse_transposed_conv(Draft& draft) {
+  const ValueId x = draft.input({1, draft.between(1, 2), draft.between(1, 3), draft.between(1, 9)});
+  const int64_t crop = draft.between(0, 1);
+  const Window window{.strides = {draft.between(2, 3), draft.between(1, 3)},
+                      .pads_before = {crop, 0},
+                      .pads_after = {-crop - draft.between(0, 1), -draft.between(0, 2)}};
+  const Shape weights{draft.channels(), 1, 1, draft.shape(x).back()};
+  draft.output(add_product(draft, op::ConvTranspose{window}, x, weights, 0, weights.back()));
+  if (draft.quantized()) return;
+  const ValueId infinite = draft.constant(tabulate({DataType::float32, weights}, [](int64_t) { return INFINITY; }));
+  draft.output(draft.add(op::ConvTranspose{{.strides = window.strides}}, {x, infinite}));
+}
+
 void matmul(Draft& draft) {
   Shape batch(draft.pick({0, 0, 0, 1, 2}));
   for (int64_t& size : batch) size = draft.between(1, 3);
@@ -328,6 +342,7 @@ std::vector<Family> operator_families() {
       {"grouped_conv", grouped_conv, real, 40, long_sum},
       {"depthwise_conv", depthwise_conv, real, 120, long_sum},
       {"transposed_conv", transposed_conv, real, 30, long_sum, false},
+      {"sparse_transposed_conv", sparse_transposed_conv, real, 30, long_sum, false},
       {"matmul", matmul, all, 100, long_sum},
       {"pool", pool, real, 100, one_operation},
       {"reduce", reduce, all, 80, {1e-5, 2e-4}},

@@ -39,6 +39,14 @@ TEST(CpuMemory, AConvolutionReadsASliceInPlace) {
   EXPECT_EQ(pool_bytes(builder.finish()), 0);
 }
 
+TEST(CpuMemory, ASlicesPaddingIsNoWiderThanItsOwnPixels) {
+  Builder builder;
+  const ValueId wide = builder.input("x", {DataType::float32, {1, 20, 20, 4096}});
+  builder.output("y",
+                 conv(builder, builder.add(op::Slice{{0, 0, 0, 0}, {1, 1, 1, 1}, {1, 20, 20, 16}}, {wide}), 16, 3, 16));
+  EXPECT_LT(pool_bytes(builder.finish()), 64 << 10);
+}
+
 TEST(CpuMemory, ASliceIsCopiedForAKernelThatCannotStride) {
   Builder builder;
   const ValueId half =

@@ -2,9 +2,13 @@
 
 import sys
 
+import numpy as np
 import pytest
 from sweep import __main__ as sweep
-from sweep import calls
+from sweep import calls, families, to_onnx
+from sweep.network import Network
+
+import tenon
 
 
 def run(monkeypatch, *arguments):
@@ -28,3 +32,19 @@ def test_a_wrong_result_fails_it(monkeypatch, capfd, case):
     monkeypatch.setattr(sweep, "bind_tenon", bind_reversed)
     assert run(monkeypatch, case) == 1
     assert "differs" in capfd.readouterr().err
+
+
+def short_rows():
+    """The threads' shares leave some rows in a piece narrower than a vector."""
+    network = Network(quantized=False, channels_first=False)
+    network.reduce("mean", network.input((32772, 8)), [1])
+    return network
+
+
+def test_results_do_not_depend_on_the_number_of_threads():
+    drawn = [sweep.draw_network(family, seed, "f32", "onnx") for family in families.FLOAT for seed in (1, 2)]
+    for network in [short_rows(), *drawn]:
+        content = to_onnx.write(network)
+        alone, shared = (tenon.load(content, threads=threads) for threads in (1, 3))
+        inputs = sweep.draw_inputs(network, alone.inputs)
+        np.testing.assert_array_equal(alone.run(*inputs), shared.run(*inputs), str(network))

@@ -15,27 +15,35 @@ template <class Folding>
                                  typename Folding::Vector* results) {
   constexpr int width = Folding::width;
   const int used = static_cast<int>(smaller<int64_t>(block.columns, width));
-  const auto for_each_result = [&](const auto& term) TENON_INLINE_LAMBDA {
+  const auto for_each_result = [&](const std::byte* row, const auto& term) TENON_INLINE_LAMBDA {
     auto* result = results;
     for (int64_t column = 0; column < block.columns; column += width, ++result)
-      *result = Folding::combine(*result, term(from + smaller(column, block.columns - used) * Folding::size));
+      *result = Folding::combine(*result, term(row + smaller(column, block.columns - used) * Folding::size));
   };
   for (int64_t vector = 0; vector * width < block.columns; ++vector) results[vector] = Folding::neutral();
-  // A whole vector may run past a narrow row, but not past the last.
+  // A whole vector may run past a narrow row, but not past the last. The rows that it would are read from a copy.
   const int64_t spared = used == width ? 0 : (width * Folding::size + stride - 1) / stride;
-  int64_t left = block.rows;
-  for (; left >= spared + 8; left -= 8, from += 8 * stride) {
-    for_each_result([&](const std::byte* top) TENON_INLINE_LAMBDA {
-      const auto pair = [&](int row) TENON_INLINE_LAMBDA {
-        return Folding::combine(folding.read(top + row * stride, Known<width>{}),
-                                folding.read(top + (row + 1) * stride, Known<width>{}));
-      };
-      return Folding::combine(Folding::combine(pair(0), pair(2)), Folding::combine(pair(4), pair(6)));
+  std::byte copies[8][vector_bytes];
+  for (int64_t left = block.rows; left > 0; left -= 8, from += 8 * stride) {
+    const int64_t rows = smaller<int64_t>(left, 8);
+    const bool is_copied = left < spared + rows;
+    for (int64_t row = 0; is_copied && row < rows; ++row) {
+      store(splat(0), copies[row]);
+      copy_short<vector_bytes / 2>(copies[row], from + row * stride, used * Folding::size);
+    }
+    const std::byte* const first = is_copied ? copies[0] : from;
+    const ptrdiff_t apart = is_copied ? vector_bytes : stride;
+    const auto read = [&](const std::byte* top, int64_t row)
+                          TENON_INLINE_LAMBDA { return folding.read(top + row * apart, Known<width>{}); };
+    for_each_result(first, [&](const std::byte* top) TENON_INLINE_LAMBDA {
+      const auto pair = [&](int row)
+                            TENON_INLINE_LAMBDA { return Folding::combine(read(top, row), read(top, row + 1)); };
+      if (rows == 8) return Folding::combine(Folding::combine(pair(0), pair(2)), Folding::combine(pair(4), pair(6)));
+      auto result = read(top, 0);
+      for (int64_t row = 1; row < rows; ++row) result = Folding::combine(result, read(top, row));
+      return result;
     });
   }
-  for (; left > 0; --left, from += stride)
-    for_each_result([&](const std::byte* row)
-                        TENON_INLINE_LAMBDA { return folding.read(row, left > spared ? width : used); });
 }
 
 /// Calls `visit(first, columns)` for pieces of the columns whose results stay in cache.
@@ -43,9 +51,7 @@ template <class Folding, class Visit>
 TENON_INLINE void for_each_piece(int64_t columns, const Visit& visit) {
   constexpr int64_t piece = most_column_vectors * Folding::width;
   for (int64_t next = 0; next < columns; next += piece) {
-    // No piece is narrower than a vector unless the whole is, so that the order of a sum's terms is always the same.
-    const int64_t first = next > 0 ? smaller(next, columns - Folding::width) : 0;
-    visit(first, smaller(piece, columns - first));
+    visit(next, smaller(piece, columns - next));
   }
 }
 

@@ -118,6 +118,7 @@ class SlidingWindow {
   Vector weights_[weight_count];
 };
 
+/// With `SkipsPadding` it can read the picture in place, and so also fetches a large one ahead.
 template <class Mac, int Size, int Stride, int Vectors, bool ToBytes, bool SkipsPadding = false>
 [[gnu::noinline]] void slide_panel(const Product& product, const Band& band, int panel) {
   const SlidingWindow<Mac, Size, Stride, Vectors, SkipsPadding> window(product, panel);

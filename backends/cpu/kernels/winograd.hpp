@@ -9,7 +9,7 @@ namespace tenon::cpu::TENON_ISA {
 TENON_INLINE Floats scaled_sum(Floats a, float factor, Floats b) { return hn::MulAdd(a, splat(factor), b); }
 
 /// For each point, the coefficients of the polynomial that is zero at all the other finite points.
-TENON_INLINE void spread(const Floats (&x)[6], Floats (&y)[6]) {
+TENON_INLINE void expand(const Floats (&x)[6], Floats (&y)[6]) {
   constexpr float near = winograd_near * winograd_near;
   constexpr float far = winograd_far * winograd_far;
   const auto pair = [&](float point, float other_square, Floats* to) TENON_INLINE_LAMBDA {
@@ -24,7 +24,7 @@ TENON_INLINE void spread(const Floats (&x)[6], Floats (&y)[6]) {
   y[5] = scaled_sum(x[1], near * far, scaled_sum(x[3], -near - far, x[5]));
 }
 
-TENON_INLINE void spread(const Words (&x)[6], Words (&y)[6]) {
+TENON_INLINE void expand(const Words (&x)[6], Words (&y)[6]) {
   const auto end = [&](int first) TENON_INLINE_LAMBDA {
     return hn::Add(hn::ShiftLeft<2>(hn::Sub(x[first], x[first + 2])), hn::Sub(x[first + 4], x[first + 2]));
   };
@@ -39,7 +39,7 @@ TENON_INLINE void spread(const Words (&x)[6], Words (&y)[6]) {
 }
 
 template <class Vector>
-TENON_INLINE void spread(const Vector (&x)[4], Vector (&y)[4]) {
+TENON_INLINE void expand(const Vector (&x)[4], Vector (&y)[4]) {
   y[0] = hn::Sub(x[2], x[0]);
   y[1] = hn::Add(x[2], x[1]);
   y[2] = hn::Sub(x[2], x[1]);
@@ -110,7 +110,7 @@ void to_points_of(const Winograd& shared, const std::byte* pixels, std::byte* po
   for (ptrdiff_t next = 0; next < point_stride; next += vector_bytes) {
     const ptrdiff_t place = smaller(next, point_stride - vector_bytes);
     transform_square<Vector, side, side>(
-        pixels + place, row_stride, pixel_stride, [](const auto& x, auto& y) TENON_INLINE_LAMBDA { spread(x, y); },
+        pixels + place, row_stride, pixel_stride, [](const auto& x, auto& y) TENON_INLINE_LAMBDA { expand(x, y); },
         [&](int row, const Vector(&values)[side]) TENON_INLINE_LAMBDA {
           std::byte* const to = points + row * side * point_stride + place;
           TENON_UNROLL

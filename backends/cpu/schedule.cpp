@@ -32,8 +32,8 @@ class Scheduler {
     while (layer.is_winograd() && layer.mac != Mac::dense_real) {
       link(graph_, std::array{&std::as_const(layer)}, machine_.kernels, trial_);
       apply({.band_size = band_sizes - 1});
-      if (trial_.scratch_bytes() <= std::max<int64_t>(spare_bytes(), 0)) return;
-      layer.rows.tile = layer.columns.tile /= 2;
+      if (trial_.buffer_bytes() <= spare_bytes()) return;
+      layer.rows.tile = layer.columns.tile = layer.rows.tile == 4 && pays_in_small_tiles(layer) ? 2 : 1;
     }
   }
 

@@ -46,9 +46,10 @@ int64_t winograd_tile(const Layer& layer, const Graph& graph, int lanes) {
   if (conv == nullptr || conv->direct || layer.is_zone || !fits(layer.rows) || !fits(layer.columns)) return 1;
   const int64_t outputs = layer.output_channels / layer.groups;
   const int64_t narrowest = std::min(layer.depth(), outputs);
+  const int64_t pixels = layer.rows.output * layer.columns.output;
   const int64_t pairs = layer.depth() * layer.output_channels;
   // Larger tiles have 2.25 times the weights, and fetching very many takes longer than the products that they save.
-  const bool waits_for_weights = layer.rows.output * layer.columns.output <= 100 && pairs > 64 * 64;
+  const bool waits_for_weights = pixels <= 100 && pairs > 64 * 64;
   if (layer.mac == Mac::dense_real) {
     if (narrowest < std::max(lanes, 8) || layer.depth() * outputs < 128) return 1;
     return pairs <= 256 * 256 && !waits_for_weights ? 4 : 2;
@@ -60,9 +61,9 @@ int64_t winograd_tile(const Layer& layer, const Graph& graph, int lanes) {
       narrowest < std::max(2 * lanes, 16) || pairs > 256 * 256) {
     return 1;
   }
-  return pairs <= 128 * 256 && !waits_for_weights && sums_stay_below(layer, graph, 0x1p25) ? 4
-         : sums_stay_below(layer, graph, 0x1p29)                                           ? 2
-                                                                                           : 1;
+  if (!pays_in_small_tiles(layer) && pixels < 200) return 1;
+  if (pairs <= 128 * 256 && !waits_for_weights && sums_stay_below(layer, graph, 0x1p25)) return 4;
+  return pays_in_small_tiles(layer) && sums_stay_below(layer, graph, 0x1p29) ? 2 : 1;
 }
 
 Layer products_at_points(const Layer& layer) {

@@ -9,6 +9,11 @@ namespace tenon::cpu {
 /// The side of the tiles that suit the layer: 4, 2, or 1 for the direct method.
 int64_t winograd_tile(const Layer& layer, const Graph& graph, int lanes);
 
+/// Whether a quantized layer saves more in tiles of 2 than their transforms cost.
+inline bool pays_in_small_tiles(const Layer& layer) {
+  return std::min(layer.depth(), layer.output_channels / layer.groups) >= 32;
+}
+
 inline int64_t point_count(const Layer& layer) { return (layer.rows.tile + 2) * (layer.rows.tile + 2); }
 
 /// The distance in bytes between tiles' points, and between their sums: an odd number of cache lines, to spread them

@@ -117,8 +117,8 @@ void largest_sums(Draft& draft) {
     return tabulate({type, std::move(shape), {1, zero_point}},
                     [&](int64_t) { return draft.one_in(rarity) ? high : low; });
   };
-  const ValueId x = draft.input(limits({1, draft.between(34, 37), draft.between(40, 43), depth}, high));
-  const ValueId weights = draft.constant(limits({16, 3, 3, depth}, draft.one_in(2) ? high : (low + high + 1) / 2));
+  const ValueId x = draft.input(limits({1, draft.between(30, 33), draft.between(36, 39), depth}, high));
+  const ValueId weights = draft.constant(limits({32, 3, 3, depth}, draft.one_in(2) ? high : (low + high + 1) / 2));
   const op::Conv conv{{.padding = PaddingRule::same_upper}};
   draft.output(draft.add(conv, {x, weights}, ElementType{type, {static_cast<float>(9 * 255 * depth), low}}));
 }

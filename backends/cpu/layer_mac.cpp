@@ -35,7 +35,8 @@ bool prefers_spreading(const Layer& layer, int lanes) {
       real(layer.rows.span(4) * layer.columns.padded_input()) * real(layer.depth() * layer.output_channels);
   const double terms = real(layer.taps() * layer.depth());
   const auto inputs = [&](const Extent& extent) { return extent.kernel == 1 ? 1 : real(extent.stride); };
-  const double spread = 0.6 * terms + 4 * real(layer.depth()) * inputs(layer.rows) * inputs(layer.columns);
+  const double spread =
+      (layer.depth() == 1 ? 0.6 : 2) * terms + 4 * real(layer.depth()) * inputs(layer.rows) * inputs(layer.columns);
   return window < 0x1p24 && spread < (0.8 * terms + 5) * lanes / real(outputs);
 }
 

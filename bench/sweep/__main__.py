@@ -72,13 +72,15 @@ def draw_inputs(network: Network, specs: list[tenon.TensorSpec]) -> Arrays:
     return arrays
 
 
-def quickest(calls: list[Call], rounds: int, seconds: float) -> list[float]:
+def quickest(calls: list[Call], options: argparse.Namespace) -> list[float]:
     """Each one's quickest call. They take turns, so that a slow spell of the machine falls on all."""
     best = [math.inf] * len(calls)
-    for _ in range(rounds):
+    for _ in range(options.rounds):
         for index, call in enumerate(calls):
+            if options.threads > 1:
+                time.sleep(0.05)  # lets the other's threads stop spinning
             stamps = [time.perf_counter()]
-            while len(stamps) < 3 or stamps[-1] - stamps[0] < seconds:
+            while len(stamps) < 3 or stamps[-1] - stamps[0] < options.seconds:
                 call.run()
                 stamps.append(time.perf_counter())
             best[index] = min(best[index], float(np.diff(stamps).min()))
@@ -101,7 +103,7 @@ def measure(network: Network, path: Path, options: argparse.Namespace) -> list[f
     rounding = agreement.NARROW_TOLERANCE if network.quantized else agreement.FLOAT_TOLERANCE
     if difference > (0 if {layer.kind for layer in network.layers} <= EXACT else rounding):
         raise ValueError(f"Tenon's result differs from the peer's by {difference:.2g}")
-    return quickest([own, peer], options.rounds, options.seconds)
+    return quickest([own, peer], options)
 
 
 def cases(options: argparse.Namespace) -> Iterator[tuple[str, int, str, str]]:

@@ -64,8 +64,8 @@ inline void unary(const UnaryArguments& arguments, int64_t count, const std::byt
     case UnaryKernel::reciprocal: return run([](Floats x) { return hn::Div(splat(1), x); });
     case UnaryKernel::exp: return run_long([](Floats x) { return exponential(x); });
     case UnaryKernel::log: return run([](Floats x) { return logarithm(x); });
-    case UnaryKernel::sin: return map_angles(count, from, to, [](Floats x) { return hn::Sin(FloatTag{}, x); }, ::sinf);
-    case UnaryKernel::cos: return map_angles(count, from, to, [](Floats x) { return hn::Cos(FloatTag{}, x); }, ::cosf);
+    case UnaryKernel::sin: return map_angles(count, from, to, [](Floats x) { return sine<false>(x); }, ::sinf);
+    case UnaryKernel::cos: return map_angles(count, from, to, [](Floats x) { return sine<true>(x); }, ::cosf);
     case UnaryKernel::erf: return run([](Floats x) { return error_function(x); });
     case UnaryKernel::tanh: return run_long([](Floats x) { return hyperbolic_tangent(x); });
     case UnaryKernel::sigmoid: return run_long([](Floats x) { return sigmoid(x); });

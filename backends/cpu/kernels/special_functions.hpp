@@ -19,7 +19,24 @@ TENON_INLINE Floats half_power(Floats x) {
   return hn::IfThenElse(hn::Eq(x, splat(-infinity)), splat(infinity), hn::Abs(hn::Sqrt(x)));
 }
 
-/// Highway reduces wider angles badly.
+template <bool Cosine>
+TENON_INLINE Floats sine(Floats x) {
+  if constexpr (!HWY_NATIVE_FMA) return Cosine ? hn::Cos(FloatTag{}, x) : hn::Sin(FloatTag{}, x);
+  // Adding this rounds to a whole number of half turns, and leaves in the lowest bit whether that is odd.
+  const Floats shift = splat(0x1.8p23F);
+  const Floats shifted = Cosine ? hn::Add(hn::MulAdd(x, splat(0.31830987F), splat(0.5F)), shift)
+                                : hn::MulAdd(x, splat(0.31830987F), shift);
+  Floats halves = hn::Sub(shifted, shift);
+  if constexpr (Cosine) halves = hn::Sub(halves, splat(0.5F));
+  constexpr float parts_of_pi[] = {3.1415927F, -8.742278e-08F, -3.430249e-15F};
+  for (const float part_of_pi : parts_of_pi) x = hn::NegMulAdd(halves, splat(part_of_pi), x);
+  const Floats square = hn::Mul(x, x);
+  const Floats result =
+      hn::MulAdd(hn::Mul(x, square), polynomial(square, 2.6040232e-06F, -0.00019808847F, 0.008333056F, -0.1666666F), x);
+  return hn::Xor(result, hn::BitCast(FloatTag{}, hn::ShiftLeft<31>(hn::BitCast(IntTag{}, shifted))));
+}
+
+/// `sine` reduces wider angles badly.
 TENON_INLINE auto is_narrow_angle(Floats x) { return hn::Le(hn::Abs(x), splat(39000)); }
 
 /// `result`, but the C library's `exact` for wide angles.

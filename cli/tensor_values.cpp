@@ -82,10 +82,9 @@ Tensor dequantized(const Tensor& tensor) {
   return from_stored_values({DataType::float32, tensor.info().shape}, real_values(tensor));
 }
 
-Tensor from_stored_values(const TensorInfo& info, std::span<const double> values) {
-  Tensor tensor(info);
-  with_type(info.type, [&]<class T>(T) {
-    std::ranges::transform(values, tensor.values<T>().begin(), [](double value) {
+void store_values(std::span<const double> values, Tensor& tensor, size_t first) {
+  with_type(tensor.info().type, [&]<class T>(T) {
+    std::ranges::transform(values, tensor.values<T>().data() + first, [](double value) {
       if constexpr (std::is_integral_v<T>) {
         using Limits = std::numeric_limits<T>;
         if (value >= static_cast<double>(Limits::max())) return Limits::max();
@@ -95,6 +94,11 @@ Tensor from_stored_values(const TensorInfo& info, std::span<const double> values
       }
     });
   });
+}
+
+Tensor from_stored_values(const TensorInfo& info, std::span<const double> values) {
+  Tensor tensor(info);
+  store_values(values, tensor, 0);
   return tensor;
 }
 

@@ -28,7 +28,10 @@ std::vector<double> stored_values(const Tensor& tensor);
 /// The elements, dequantized.
 std::vector<double> real_values(const Tensor& tensor);
 
-/// A tensor that stores `values`, rounded and clamped if its type is no float.
+/// Sets the elements from `first` on, rounding and clamping if the tensor's type is no float.
+void store_values(std::span<const double> values, Tensor& tensor, size_t first);
+
+/// A tensor that stores `values` likewise.
 Tensor from_stored_values(const TensorInfo& info, std::span<const double> values);
 
 /// Turns real numbers into the nearest steps of `info`'s quantization, which its type may be unable to hold.

@@ -1,10 +1,12 @@
-// What zip.cpp and wav.cpp define. Each is a module of its own, which on_demand.cpp opens at the first call.
+// The formats that need a library. Each is a module of its own, which on_demand.cpp opens at the first call.
 #pragma once
 
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "pictures/picture.hpp"
 
 namespace tenon::cli {
 
@@ -26,5 +28,10 @@ struct Sound {
 };
 
 Sound decode_wav(std::string_view content);
+
+/// As `decode_picture` does. Each throws if it sees any damage.
+Picture decode_png(std::string_view content);
+Picture decode_jpeg(std::string_view content);
+Picture decode_bmp(std::string_view content);
 
 }  // namespace tenon::cli

@@ -39,4 +39,19 @@ Sound decode_wav(std::string_view content) {
   return function(content);
 }
 
+Picture decode_png(std::string_view content) {
+  static const auto function = from_module<decltype(decode_png)>("png.so", "tenon_decode_png");
+  return function(content);
+}
+
+Picture decode_jpeg(std::string_view content) {
+  static const auto function = from_module<decltype(decode_jpeg)>("jpeg.so", "tenon_decode_jpeg");
+  return function(content);
+}
+
+Picture decode_bmp(std::string_view content) {
+  static const auto function = from_module<decltype(decode_bmp)>("bmp.so", "tenon_decode_bmp");
+  return function(content);
+}
+
 }  // namespace tenon::cli

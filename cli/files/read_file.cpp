@@ -3,6 +3,7 @@
 #include <array>
 #include <cerrno>
 #include <cstring>
+#include <filesystem>
 #include <fstream>
 
 #include "messages.hpp"
@@ -12,7 +13,9 @@ namespace tenon::cli {
 std::string read_file(const std::string& path) {
   std::ifstream file(path, std::ios::binary);
   std::string content;
-  std::array<char, 1 << 16> block{};
+  std::error_code has_no_size;  // as a pipe has none
+  if (const auto size = std::filesystem::file_size(path, has_no_size); !has_no_size) content.reserve(size);
+  std::array<char, 1 << 14> block{};
   while (file) {
     file.read(block.data(), block.size());
     content.append(block.data(), file.gcount());

@@ -62,8 +62,8 @@ std::optional<Frame> find_frame(const TensorSpec& spec, std::optional<Layout> la
 
 /// A free side keeps the picture's proportions; with both free, the picture keeps its size.
 Frame settle_size(Frame frame, const Picture& picture) {
-  const double aspect = static_cast<double>(picture.width) / picture.height;
-  if (frame.height == free_dim && frame.width == free_dim) frame.height = picture.height;
+  const double aspect = static_cast<double>(picture.width()) / picture.height();
+  if (frame.height == free_dim && frame.width == free_dim) frame.height = picture.height();
   if (frame.height == free_dim) frame.height = std::max(1LL, std::llround(frame.width / aspect));
   if (frame.width == free_dim) frame.width = std::max(1LL, std::llround(frame.height * aspect));
   return frame;
@@ -76,33 +76,48 @@ Shape shape_of(const Frame& frame, int rank) {
   return {shape.end() - rank, shape.end()};
 }
 
+/// By the weights of ITU-R BT.601, in units of 2^-16.
+uint16_t grey(const uint16_t* pixel) {
+  return (19595U * pixel[0] + 38470U * pixel[1] + 7471U * pixel[2] + 32768) >> 16;
+}
+
+/// `ranges` has one for each of the frame's channels. It goes a row at a time, to stay in the cache.
+void store_pixels(const Picture& picture, const Frame& frame, std::span<const StoredRange> ranges, bool is_bgr,
+                  Tensor& tensor) {
+  const bool planar = frame.layout == Layout::channels_first;
+  const int64_t plane_count = planar ? frame.channels : 1;
+  std::vector<double> values(frame.width * frame.channels);
+  const size_t length = values.size() / plane_count;
+  for (int64_t y = 0; y < frame.height; ++y) {
+    for (int64_t channel = 0; channel < frame.channels; ++channel) {
+      const int64_t source = is_bgr ? frame.channels - 1 - channel : channel;
+      const auto [black, white] = ranges[channel];
+      const uint16_t* pixel = picture.row(y).data();
+      for (int64_t x = 0; x < frame.width; ++x, pixel += Picture::channels) {
+        const double sample = frame.channels == 1 ? grey(pixel) : pixel[source];
+        values[planar ? channel * frame.width + x : x * frame.channels + channel] =
+            black + (white - black) * (sample / Picture::white);
+      }
+    }
+    for (int64_t plane = 0; plane < plane_count; ++plane)
+      store_values(std::span(values).subspan(plane * length, length), tensor, (plane * frame.height + y) * length);
+  }
+}
+
 }  // namespace
 
 Tensor picture_input(const Picture& original, const TensorSpec& spec, const PictureOptions& options) {
   const std::optional<Frame> found = find_frame(spec, options.layout);
   if (!found) refuse(spec, "which is not the shape of one grey or colour picture; give a .npy file");
-  const int channels = static_cast<int>(found->channels);
   const Frame frame = settle_size(*found, original);
   if (std::min(frame.height, frame.width) < 1 || std::max(frame.height, frame.width) > longest_side) {
     refuse(spec, fmt::format("for which a side of the picture would not be of 1 to {} pixels", longest_side));
   }
-  const std::vector<StoredRange> ranges = stored_ranges(spec, options, channels);
-  Picture picture = resize(original, static_cast<int>(frame.width), static_cast<int>(frame.height));
-  if (channels == 1) picture = to_grey(picture);
-
-  const int64_t pixel_count = frame.height * frame.width;
-  const bool planar = frame.layout == Layout::channels_first;
-  std::vector<double> values(picture.samples.size());
-  for (int channel = 0; channel < channels; ++channel) {
-    const int source = options.bgr ? channels - 1 - channel : channel;
-    const auto [black, white] = ranges[channel];
-    for (int64_t pixel = 0; pixel < pixel_count; ++pixel) {
-      const double brightness = static_cast<double>(picture.samples[pixel * channels + source]) / Picture::white;
-      values[planar ? channel * pixel_count + pixel : pixel * channels + channel] =
-          black + (white - black) * brightness;
-    }
-  }
-  return from_stored_values({spec.info.type, shape_of(frame, spec.info.rank()), spec.info.quantization}, values);
+  const std::vector<StoredRange> ranges = stored_ranges(spec, options, static_cast<int>(frame.channels));
+  const Picture picture = resize(original, static_cast<int>(frame.width), static_cast<int>(frame.height));
+  Tensor tensor({spec.info.type, shape_of(frame, spec.info.rank()), spec.info.quantization});
+  store_pixels(picture, frame, ranges, options.bgr, tensor);
+  return tensor;
 }
 
 }  // namespace tenon::cli

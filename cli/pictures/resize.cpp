@@ -2,10 +2,10 @@
 #include "pictures/resize.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <numeric>
 #include <span>
+#include <vector>
 
 namespace tenon::cli {
 namespace {
@@ -32,28 +32,33 @@ Taps taps_for(int position, int old_size, int new_size) {
 /// Makes one new row of the old width.
 void blend_rows(const Picture& picture, const Taps& taps, std::vector<float>& row) {
   std::ranges::fill(row, 0.0F);
-  const uint16_t* source = &picture.samples[taps.first * row.size()];
   float* sums = row.data();
-  const size_t length = row.size();
+  const size_t length = picture.row(0).size();
+  int64_t y = taps.first;
   for (const float weight : taps.weights) {
+    const uint16_t* source = picture.row(y++).data();
 #pragma omp simd
     for (size_t at = 0; at < length; ++at) sums[at] += weight * source[at];
-    source += length;
   }
 }
 
-template <int channels>
-uint16_t* blend_columns(const float* row, std::span<const Taps> columns, uint16_t* target) {
+/// A pixel and the sample after it, which fill a vector register.
+using Lanes = float __attribute__((vector_size(16)));
+
+/// `row` has a spare sample at its end.
+void blend_columns(const float* row, std::span<const Taps> columns, uint16_t* target) {
   for (const Taps& taps : columns) {
-    std::array<float, channels> sums{};
-    const float* pixel = row + taps.first * channels;
+    Lanes sums{};
+    const float* pixel = row + taps.first * Picture::channels;
     for (const float weight : taps.weights) {
-#pragma GCC unroll 3
-      for (float& sum : sums) sum += weight * *pixel++;
+      sums += weight * Lanes{pixel[0], pixel[1], pixel[2], pixel[3]};
+      pixel += Picture::channels;
     }
-    for (const float sum : sums) *target++ = static_cast<uint16_t>(std::min<float>(sum + 0.5F, Picture::white));
+    sums += 0.5F;
+#pragma GCC unroll 3
+    for (int channel = 0; channel < Picture::channels; ++channel)
+      *target++ = std::min<int>(static_cast<int>(sums[channel]), Picture::white);
   }
-  return target;
 }
 
 }  // namespace
@@ -61,14 +66,12 @@ uint16_t* blend_columns(const float* row, std::span<const Taps> columns, uint16_
 Picture resize(const Picture& picture, int width, int height) {
   std::vector<Taps> columns;
   columns.reserve(width);
-  for (int x = 0; x < width; ++x) columns.push_back(taps_for(x, picture.width, width));
-  const size_t channels = picture.channels;
-  Picture result{width, height, picture.channels, std::vector<uint16_t>(channels * width * height)};
-  std::vector<float> row(channels * picture.width);
-  uint16_t* target = result.samples.data();
+  for (int x = 0; x < width; ++x) columns.push_back(taps_for(x, picture.width(), width));
+  Picture result(width, height);
+  std::vector<float> row(picture.row(0).size() + 1);
   for (int y = 0; y < height; ++y) {
-    blend_rows(picture, taps_for(y, picture.height, height), row);
-    target = (channels == 1 ? blend_columns<1> : blend_columns<3>)(row.data(), columns, target);
+    blend_rows(picture, taps_for(y, picture.height(), height), row);
+    blend_columns(row.data(), columns, result.row(y).data());
   }
   return result;
 }

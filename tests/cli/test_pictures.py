@@ -1,5 +1,8 @@
 """A model that returns its input shows what a picture became. Pillow says what it should be."""
 
+import struct
+import zlib
+
 import numpy as np
 import pytest
 from PIL import Image, ImageOps
@@ -64,6 +67,27 @@ def test_keeps_sixteen_bits(outputs_of, save):
     samples = np.arange(48, dtype=np.uint16).reshape(6, 8) * 1361
     result = outputs_of(identity([1, 6, 8]), save("x.png", Image.fromarray(samples)), "--pixel-range", "0,65535")
     np.testing.assert_allclose(result["y"][0], samples, atol=0.01)
+
+
+def interlaced_png(pixels):
+    """Of RGB or RGBA in 8 or 16 bits, which Pillow cannot write."""
+    height, width, channels = pixels.shape
+    adam7 = [(0, 0, 8, 8), (0, 4, 8, 8), (4, 0, 8, 4), (0, 2, 4, 4), (2, 0, 4, 2), (0, 1, 2, 2), (1, 0, 2, 1)]
+    rows = b"".join(b"\0" + row.tobytes() for y, x, down, across in adam7 for row in pixels[y::down, x::across])
+    header = struct.pack(">IIBBxxB", width, height, 8 * pixels.itemsize, {3: 2, 4: 6}[channels], 1)
+    chunks = [b"IHDR" + header, b"IDAT" + zlib.compress(rows), b"IEND"]
+    framed = [struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk)) for chunk in chunks]
+    return b"\x89PNG\r\n\x1a\n" + b"".join(framed)
+
+
+@pytest.mark.parametrize("dtype", ["u1", ">u2"])
+@pytest.mark.parametrize("channels", [3, 4])
+def test_reads_an_interlaced_png(outputs_of, save, dtype, channels):
+    white = np.iinfo(dtype).max
+    pixels = np.random.default_rng(0).integers(0, white + 1, (11, 9, channels)).astype(dtype)
+    result = outputs_of(identity([11, 9, 3]), save("x.png", interlaced_png(pixels)), "--pixel-range", "0,1")
+    alpha = pixels[..., 3:] / white if channels == 4 else 1
+    np.testing.assert_allclose(result["y"], 1 - (1 - pixels[..., :3] / white) * alpha, atol=1.01 / 65535)
 
 
 def test_shows_transparency_on_white(seen, save):

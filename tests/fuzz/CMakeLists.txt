@@ -15,8 +15,8 @@ if(NOT TENON_FUZZERS)
 endif()
 
 set(command_parts
-  codecs/wav codecs/zip commands/plan_command files/csv files/label_file files/npy files/npz files/text_tensor messages
-  pictures/picture pictures/picture_bmp pictures/picture_jpeg pictures/picture_png progress tensor_values)
+  codecs/bmp codecs/jpeg codecs/png codecs/wav codecs/zip commands/plan_command files/csv files/label_file files/npy
+  files/npz files/text_tensor messages pictures/picture progress tensor_values)
 list(TRANSFORM command_parts REPLACE ".+" ${PROJECT_SOURCE_DIR}/cli/\\0.cpp)
 add_executable(tenon_fuzz ${command_parts})
 target_link_libraries(tenon_fuzz PRIVATE fuzz_targets)

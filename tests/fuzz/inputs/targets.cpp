@@ -43,7 +43,7 @@ void text_tensor(std::string_view content) {
 }
 
 void picture(std::string_view content) {
-  if (cli::is_picture(content)) cli::to_grey(cli::decode_picture(content));
+  if (cli::is_picture(content)) cli::decode_picture(content);
 }
 
 /// The command gives libsndfile nothing else.

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <climits>
 #include <cstdlib>
+#include <memory>
 
-#include "pictures/picture_formats.hpp"
+#include "codecs/codecs.hpp"
+#include "codecs/picture_decoding.hpp"
 
 namespace tenon::cli {
 namespace {
@@ -39,19 +41,23 @@ bool is_too_short(std::string_view content) {
 
 }  // namespace
 
-RgbaPixels decode_bmp(std::string_view content) {
+Picture decode_bmp(std::string_view content) {
   if (is_too_short(content)) fail_cut_off();
   int width = 0;
   int height = 0;
   Reader reader{content};
   const stbi_io_callbacks callbacks{Reader::read, Reader::skip, Reader::at_end};
-  const std::unique_ptr<uint16_t, decltype(&stbi_image_free)> decoded(
-      stbi_load_16_from_callbacks(&callbacks, &reader, &width, &height, nullptr, 4), stbi_image_free);
+  const std::unique_ptr<stbi_uc, decltype(&stbi_image_free)> decoded(
+      stbi_load_from_callbacks(&callbacks, &reader, &width, &height, nullptr, 4), stbi_image_free);
   if (reader.ran_out) fail_cut_off();
   if (!decoded) fail_damaged(stbi_failure_reason() ? stbi_failure_reason() : "unknown");
-  RgbaPixels pixels(width, height);
-  std::copy_n(decoded.get(), pixels.row(0).size() * height, pixels.row(0).data());
-  return pixels;
+  Picture picture(width, height);
+  for (int y = 0; y < height; ++y) put_on_white(decoded.get() + size_t{4} * width * y, true, picture.row(y));
+  return picture;
+}
+
+extern "C" {
+[[gnu::visibility("default")]] decltype(decode_bmp)* tenon_decode_bmp = decode_bmp;
 }
 
 }  // namespace tenon::cli

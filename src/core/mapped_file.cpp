@@ -53,6 +53,17 @@ void fail_with_errno() {
   throw Error(cause == ENOMEM ? ErrorCode::out_of_memory : ErrorCode::io, std::generic_category().message(cause));
 }
 
+std::byte* map_on_huge_page(int file, size_t offset, size_t size) {
+  // Finds a free place. Should another thread take it meanwhile, the file lands elsewhere and is only slower to read.
+  size_t room = size + PageHeap::huge_page;
+  void* place = mmap(nullptr, room, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (place == MAP_FAILED) return nullptr;
+  munmap(place, room);
+  std::align(PageHeap::huge_page, size, place, room);
+  void* const start = mmap(place, size, PROT_READ, MAP_PRIVATE, file, static_cast<off_t>(offset));
+  return start == MAP_FAILED ? nullptr : static_cast<std::byte*>(start);
+}
+
 // Opening a named pipe would otherwise wait for a writer.
 OpenFile::OpenFile(const std::filesystem::path& path)
     : OpenFile(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {

@@ -13,6 +13,10 @@ namespace tenon {
 /// Throws what the system's last call has to say.
 [[noreturn]] void fail_with_errno();
 
+/// Maps a part of a file for reading, at the start of a huge page, or gives null and sets `errno`. The system would not
+/// line up a file on tmpfs by itself.
+std::byte* map_on_huge_page(int file, size_t offset, size_t size);
+
 /// A regular file, open for reading. Errors give the cause but not the path, which the caller adds.
 class OpenFile {
  public:

@@ -21,8 +21,8 @@ constexpr int lease_signal = SIGURG;
 SharedFile::SharedFile(OpenFile file, std::shared_ptr<MemoryBudget> budget)
     : file_(std::move(file)),
       budget_(std::move(budget)),
-      start_(static_cast<std::byte*>(mmap(nullptr, file_.size(), PROT_READ, MAP_PRIVATE, file_.descriptor(), 0))) {
-  if (start_ == MAP_FAILED) fail_with_errno();
+      start_(map_on_huge_page(file_.descriptor(), 0, file_.size())) {
+  if (start_ == nullptr) fail_with_errno();
   madvise(start_, file_.size(), MADV_HUGEPAGE);
   if (fcntl(file_.descriptor(), F_SETSIG, lease_signal) != 0 || fcntl(file_.descriptor(), F_SETLEASE, F_RDLCK) != 0)
     return;

@@ -1,6 +1,7 @@
 #include "tenon/core/write_atomically.hpp"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -19,6 +20,8 @@
 namespace tenon {
 namespace {
 
+constexpr int collapse_advice = 25;  // MADV_COLLAPSE of Linux 6.1, which older headers lack
+
 /// A file that is gone unless it is published. Where the system allows, it has no name till then, so that even a
 /// process which is killed leaves nothing.
 class DraftFile {
@@ -31,9 +34,9 @@ class DraftFile {
     const mode_t mode = replaces ? old.st_mode & ACCESSPERMS : 0666;
     const std::filesystem::path folder = target.parent_path();
     int descriptor =
-        access("/proc/self/fd", F_OK) == 0 ? open(folder.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, mode) : -1;
+        access("/proc/self/fd", F_OK) == 0 ? open(folder.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, mode) : -1;
     has_name_ = descriptor < 0;
-    if (has_name_) descriptor = open(name_.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, mode);
+    if (has_name_) descriptor = open(name_.c_str(), O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, mode);
     if (descriptor < 0) fail_with_errno();
     descriptor_ = descriptor;
     if (replaces) fchmod(descriptor_, mode);  // The umask may have taken some of it away.
@@ -52,6 +55,14 @@ class DraftFile {
       if (count < 0 && errno != EINTR) fail_with_errno();
       if (count > 0) bytes = bytes.subspan(count);
     }
+  }
+
+  /// Asks that the huge page's worth at `offset` be cached as one, which tmpfs does only on request. It is a hint.
+  void join_pages(size_t offset) const {
+    std::byte* const page = map_on_huge_page(descriptor_, offset, PageHeap::huge_page);
+    if (page == nullptr) return;
+    madvise(page, PageHeap::huge_page, collapse_advice);
+    munmap(page, PageHeap::huge_page);
   }
 
   void publish() {
@@ -84,6 +95,7 @@ void write_atomically(const std::filesystem::path& path, std::span<const std::sp
   // Written in whole huge pages, a file may be cached and then mapped in them.
   std::vector<std::byte> page;
   page.reserve(PageHeap::huge_page);
+  size_t page_count = 0;
   for (std::span<const std::byte> piece : pieces) {
     while (!piece.empty()) {
       const std::span part = piece.first(std::min(piece.size(), PageHeap::huge_page - page.size()));
@@ -91,6 +103,7 @@ void write_atomically(const std::filesystem::path& path, std::span<const std::sp
       piece = piece.subspan(part.size());
       if (page.size() < PageHeap::huge_page) continue;
       draft.append(page);
+      draft.join_pages(page_count++ * PageHeap::huge_page);
       page.clear();
     }
   }

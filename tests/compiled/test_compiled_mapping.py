@@ -5,6 +5,7 @@ import json
 import os
 import re
 import shutil
+import tempfile
 import threading
 from pathlib import Path
 
@@ -137,6 +138,16 @@ def test_without_a_lease_overwriting_is_an_error(own_copy):
     for use in [lambda: result(model), lambda: model.arena_bytes([(2, 512, 8, 8)])]:
         with pytest.raises(tenon.Error, match="was written to while in use"):
             use()
+
+
+def test_a_file_on_tmpfs_is_mapped_at_the_start_of_a_huge_page(large):
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
+        compiled = Path(folder).resolve() / "layers.tenon"
+        tenon.compile(large[0], compiled)
+        model = tenon.load(compiled)
+        (mapping,) = [line for line in Path("/proc/self/maps").read_text().splitlines() if str(compiled) in line]
+        assert int(mapping.partition("-")[0], 16) % 2**21 == 0
+        np.testing.assert_array_equal(result(model), result(tenon.load(large[1])))
 
 
 def test_a_dropped_model_lets_go_of_its_file(own_copy):

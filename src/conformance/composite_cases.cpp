@@ -258,6 +258,13 @@ void planar_resize(Draft& draft) {
   draft.output(draft.add(resize, {draft.input(shape)}));
 }
 
+void narrow_transpose(Draft& draft) {
+  const ValueId x = draft.input({draft.between(1, 2), draft.between(2, 17), draft.between(15, 90)});
+  const ValueId turned = draft.add(op::Transpose{{0, 2, 1}}, {x});
+  draft.output(turned);
+  draft.output(draft.add(op::Transpose{{0, 2, 1}}, {draft.input(draft.shape(turned))}));
+}
+
 void long_order(Draft& draft) {
   const Shape shape{draft.between(1, 4), draft.between(40, 600), draft.pick({1, 1, 3, 9})};
   const ValueId x = draft.input(shape, draft.pick({Values::ordinary, Values::coarse, Values::special}));
@@ -291,6 +298,7 @@ std::vector<Family> composite_families() {
       {"wide_pool", wide_pool, real, 20, one_operation, false},
       {"many_groups", many_groups, {float32, int8}, 30, {2e-5, 5e-5}, false},
       {"planar_resize", planar_resize, {float32, uint8}, 30, one_operation, false},
+      {"narrow_transpose", narrow_transpose, {float32, int8}, 40, {}, false},
       {"long_order", long_order, {float32, integer}, 20, {}, false},
       {"wide_resize", wide_resize, real, 10, one_operation, false},
   };

@@ -41,9 +41,11 @@ void interleave(int64_t count, ptrdiff_t plane_stride, const std::byte* from, st
   }
 }
 
-/// Transposes a square of 16 bytes a side in each 16 bytes of a vector.
+/// Transposes a square of 16 bytes a side in each 16 bytes of a vector. It reads and writes whole lines, but
+/// no more of them than `used` has columns and rows.
 template <class Tag>
-TENON_INLINE void transpose_square(const std::byte* from, ptrdiff_t source, std::byte* to, ptrdiff_t target) {
+TENON_INLINE void transpose_square(const std::byte* from, ptrdiff_t source, std::byte* to, ptrdiff_t target,
+                                   Block used = {16, 16}) {
   const Tag tag;
   const hn::Full128<hn::TFromD<Tag>> square;
   constexpr int side = lanes_of<decltype(square)>;
@@ -51,7 +53,7 @@ TENON_INLINE void transpose_square(const std::byte* from, ptrdiff_t source, std:
   TENON_UNROLL
   for (int line = 0; line < side; ++line) {
     if constexpr (lanes_of<Tag> == side) {
-      lines[0][line] = load(square, from + line * source);
+      lines[0][line] = load(square, from + (line < used.columns ? line * source : 0));
     } else {
       lines[0][line] =
           hn::Combine(tag, load(square, from + (side + line) * source), load(square, from + line * source));
@@ -69,7 +71,9 @@ TENON_INLINE void transpose_square(const std::byte* from, ptrdiff_t source, std:
     }
   }
   TENON_UNROLL
-  for (int line = 0; line < side; ++line) store(lines[round % 2][line], to + line * target);
+  for (int line = 0; line < side; ++line) {
+    if (line < used.rows) store(lines[round % 2][line], to + line * target);
+  }
 }
 
 /// The block has at least a vector of columns, and 16 bytes of rows.
@@ -98,6 +102,21 @@ void transpose_squares(const Copy& copy, Block block, const std::byte* from, std
   }
 }
 
+/// Of bytes, with a dense side that is shorter than a square's. Its lines run into the next ones, so the last few are
+/// left over: this returns how many it has done.
+inline int64_t transpose_narrow_squares(const Copy& copy, Block block, const std::byte* from, std::byte* to) {
+  const bool is_tall = block.rows > block.columns;
+  const int64_t narrow = is_tall ? block.columns : block.rows;
+  if (narrow < 4 || (is_tall ? copy.to.row : copy.from.column) != narrow) return 0;
+  const int64_t whole = (is_tall ? block.rows : block.columns) - 15 / narrow;
+  for (int64_t next = 0; whole >= 16 && next < whole; next += 16) {
+    const int64_t line = smaller(next, whole - 16);
+    transpose_square<hn::Full128<uint8_t>>(from + line * (is_tall ? 1 : narrow), copy.from.column,
+                                           to + line * (is_tall ? narrow : 1), copy.to.row, block);
+  }
+  return whole >= 16 ? whole : 0;
+}
+
 /// Returns false if no vector kernel fits these sizes.
 template <class T>
 bool try_transpose(const Copy& copy, Block block, const std::byte* from, std::byte* to) {
@@ -123,7 +142,16 @@ bool try_transpose(const Copy& copy, Block block, const std::byte* from, std::by
 template <class T>
 void copy_elements(const Copy& copy, Block block, const std::byte* from, std::byte* to) {
   constexpr ptrdiff_t size = sizeof(T);
-  if (copy.to.column == size && copy.from.row == size && try_transpose<T>(copy, block, from, to)) return;
+  if (copy.to.column == size && copy.from.row == size) {
+    if (try_transpose<T>(copy, block, from, to)) return;
+    if constexpr (size == 1) {
+      const bool is_tall = block.rows > block.columns;
+      const int64_t done = transpose_narrow_squares(copy, block, from, to);
+      (is_tall ? block.rows : block.columns) -= done;
+      from += done * (is_tall ? 1 : copy.from.column);
+      to += done * (is_tall ? copy.to.row : 1);
+    }
+  }
   if (copy.to.column == size && copy.from.column == 0) {
     for (int64_t row = 0; row < block.rows; ++row, from += copy.from.row, to += copy.to.row) {
       T value;

@@ -55,7 +55,7 @@ template <class Folding>
     pool_vectors(folding, pooling, {at(0), at(1), at(2), at(3)}, Known<Folding::width>{}, from, to);
   };
   const ptrdiff_t bytes = block.columns * Folding::size;
-  if (bytes >= 7 * vector_bytes || bytes == 4 * vector_bytes) {
+  if (bytes >= (block.rows < 3 ? 4 : 7) * vector_bytes || bytes == 4 * vector_bytes) {
     for (int64_t row = 0; row < block.rows; ++row) {
       for (ptrdiff_t next = 0; next < bytes; next += 4 * vector_bytes) {
         const ptrdiff_t first = smaller(next, bytes - 4 * vector_bytes);

@@ -73,13 +73,15 @@ TENON_INLINE int32_t byte_sum_offset(Encoding encoding, int64_t count) {
   return static_cast<int32_t>(-count * (encoding.offset + sign_bit(encoding.format)));
 }
 
-inline int32_t sum_of_bytes(Encoding encoding, int64_t count, const std::byte* from) {
+/// At least `count` bytes are `readable`.
+inline int32_t sum_of_bytes(Encoding encoding, int64_t count, int64_t readable, const std::byte* from) {
   const Bytes sign = hn::Set(ByteTag{}, sign_bit(encoding.format));
   const auto read = [&](int64_t index, auto used)
                         TENON_INLINE_LAMBDA { return hn::Xor(RawBytes::read(from + index, used), sign); };
   const auto first = static_cast<int>(count % vector_bytes);
   const auto head = hn::FirstN(ByteTag{}, first);
-  auto sums = hn::SumsOf8(hn::IfThenElseZero(head, read(0, static_cast<int>(smaller<int64_t>(count, vector_bytes)))));
+  auto sums =
+      hn::SumsOf8(hn::IfThenElseZero(head, read(0, static_cast<int>(smaller<int64_t>(readable, vector_bytes)))));
   for (int64_t index = first; index < count; index += vector_bytes)
     sums = hn::Add(sums, hn::SumsOf8(read(index, Known<vector_bytes>{})));
   return hn::GetLane(hn::SumOfLanes(IntTag{}, hn::BitCast(IntTag{}, sums))) + byte_sum_offset(encoding, count);
@@ -92,7 +94,8 @@ inline void sum_rows(const Sum& sum, Block block, ptrdiff_t stride, const std::b
                             TENON_INLINE_LAMBDA { return RealSum::read(from + index * 4, used); };
       write_sums<RealCodec>(sum, sum_along(block.columns, term), to + row * 4, 1);
     } else {
-      write_sums<ByteCodec>(sum, hn::Set(IntTag{}, sum_of_bytes(sum.from, block.columns, from)), to + row, 1);
+      const int64_t readable = (block.rows - 1 - row) * stride + block.columns;
+      write_sums<ByteCodec>(sum, hn::Set(IntTag{}, sum_of_bytes(sum.from, block.columns, readable, from)), to + row, 1);
     }
   }
 }

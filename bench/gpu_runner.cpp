@@ -106,9 +106,12 @@ double median_time(const std::function<void()>& work) {
 }
 
 void time_frames(tenon::Session& session, Inputs current, Inputs next) {
+  // Both alternate between two frames, since one alone may stay in the host's caches.
   const auto in_turn = [&] {
+    current.bind(session);
     current.upload();
     session.run();
+    std::swap(current, next);
   };
   const auto overlapped = [&] {
     current.bind(session);

@@ -2,12 +2,14 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <chrono>
 #include <future>
 #include <limits>
 #include <random>
 
 #include "conformance/check.hpp"
 #include "opencl/device.hpp"
+#include "opencl/driver.hpp"
 #include "opencl/networks.hpp"
 #include "opencl/opencl.hpp"
 #include "support/errors.hpp"
@@ -77,6 +79,42 @@ TEST(Sessions, RunOnManyThreads) {
   std::vector<std::future<bool>> threads;
   for (const uint32_t seed : {100, 200, 300}) threads.push_back(std::async(std::launch::async, agrees, seed));
   for (std::future<bool>& thread : threads) EXPECT_TRUE(thread.get());
+}
+
+TEST(Sessions, RunWhileTheNextFramesUploadIsHeldUp) {
+  Network net;
+  const conformance::Case test = net.finish({net.apply(UnaryFunction::neg, net.input({8}))});
+  const Model model = load(test.graph, {.backends = {"opencl"}});
+  const auto on_device = [&] {
+    TensorHandle handle(model.factory("opencl"), test.inputs[0].info());
+    handle.allocate();
+    return handle;
+  };
+  const TensorHandle current = on_device();
+  const TensorHandle next = on_device();
+  const TensorHandle result = on_device();
+  Session session = model.session();
+  session.bind_input(0, current);
+  session.bind_output(0, result);
+  current.copy_from(test.inputs[0].bytes());
+  session.run();
+
+  const cl::CommandQueue transfers(static_cast<cl_command_queue>(model.factory("opencl")->context()), true);
+  cl::UserEvent gate(transfers.getInfo<CL_QUEUE_CONTEXT>());
+  const std::vector<cl::Event> waits{gate};
+  ASSERT_EQ(transfers.enqueueBarrierWithWaitList(&waits), CL_SUCCESS);
+  std::future<void> uploading = std::async(std::launch::async, [&] { next.copy_from(test.inputs[0].bytes()); });
+  std::future<void> running = session.run_async();
+  EXPECT_EQ(running.wait_for(std::chrono::minutes(1)), std::future_status::ready);
+  gate.setStatus(CL_COMPLETE);
+  running.get();
+  uploading.get();
+
+  session.bind_input(0, next);
+  session.run();
+  Tensor y(result.info());
+  result.copy_to(y.bytes());
+  EXPECT_TRUE(same_bytes(y, conformance::reference_outputs(test)[0]));
 }
 
 TEST(Executor, FollowsTheFramesMemory) {

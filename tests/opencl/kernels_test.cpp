@@ -91,6 +91,25 @@ TEST(Kernels, LoadAWholeTileOfAResidualBeforeStoringIt) {
   }
 }
 
+// The first is in the epilogue of a window that reads its other operand too, so it must not take that one's bytes.
+TEST(Kernels, PickExtremesOfQuantizedBytesAsPlainIntegers) {
+  for (const DataType type : {DataType::int8, DataType::uint8}) {
+    Network net(true);
+    Builder& builder = net.builder();
+    const ElementType element{type, {0.03F, 9}};
+    const auto plain = [&](ValueId value) { return builder.add(op::Retype{}, {value}); };
+    const auto extreme = [&](BinaryFunction function, ValueId a, ValueId b) {
+      return builder.add(op::Retype{element.quantization}, {builder.add(op::Binary{function}, {plain(a), plain(b)})});
+    };
+    const auto input = [&](Shape shape) { return builder.convert(net.input(std::move(shape)), element); };
+    const ValueId x = input({1, 9, 7, 12});
+    const op::Pool pool{op::Pool::Function::average, {3, 3}, {.padding = PaddingRule::same_upper}};
+    const ValueId larger = extreme(BinaryFunction::max, builder.add(pool, {x}, element), x);
+    const Case test = net.finish({extreme(BinaryFunction::min, builder.add(pool, {larger}, element), input({7, 1}))});
+    EXPECT_EQ(fault_of(*backend_by_lot(0, 1), test, {}), "") << to_string(type);
+  }
+}
+
 TEST(Kernels, RunTwoLayersOfItAsOne) {
   expect_right(inverted_residual(false, 2), 2, " + ");
   expect_right(inverted_residual(true), 2, " + ");

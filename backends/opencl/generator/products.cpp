@@ -1,5 +1,6 @@
 // Conv, ConvTranspose and MatMul.
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include "opencl/generator/lowering.hpp"
@@ -26,6 +27,14 @@ Arithmetic arithmetic_of(const Task& task, DataType sums) {
     return Arithmetic::numbers;
   }
   return has_matrices ? Arithmetic::byte_matrices : Arithmetic::bytes;
+}
+
+/// A ConvTranspose reads zero for each tap that meets no input, which would turn such a weight into NaN.
+void require_finite_weights(const Task& task) {
+  const Constant& weights = task.scene.graph.constant(task.node().inputs[1]);
+  if (!weights || task.input(1).type != DataType::float32) return;
+  if (!std::ranges::all_of(weights.values<float>(), [](float weight) { return std::isfinite(weight); }))
+    refuse("it has a weight that is infinite or NaN");
 }
 
 /// The leading axes of a MatMul's result.
@@ -195,6 +204,7 @@ void add_product(Routine& routine, const Task& task, const Product& product, con
 }
 
 Choices lower_product(const Task& task) {
+  if (task.node().as<op::ConvTranspose>()) require_finite_weights(task);
   const Product product = product_of(task);
   // The estimates are rough, so the tuner gets the best of each kind rather than many that are nearly alike.
   std::map<std::tuple<int64_t, int64_t, bool, bool>, std::pair<double, Tiling>> best;

@@ -110,17 +110,19 @@ void wide_conv(Draft& draft) {
 /// which the sums pass 25 bits.
 void largest_sums(Draft& draft) {
   const DataType type = draft.activation().type;
-  const auto [low, high] = range_of(type);
+  const IntegerRange range = range_of(type);
   const int64_t depth = draft.pick({57, 58, 114, 115});
   const int64_t rarity = draft.pick({2, 50, 1 << 20});
-  const auto limits = [&](Shape shape, int32_t zero_point) {
-    return tabulate({type, std::move(shape), {1, zero_point}},
-                    [&](int64_t) { return draft.one_in(rarity) ? high : low; });
-  };
-  const ValueId x = draft.input(limits({1, draft.between(30, 33), draft.between(36, 39), depth}, high));
-  const ValueId weights = draft.constant(limits({32, 3, 3, depth}, draft.one_in(2) ? high : (low + high + 1) / 2));
+  const TensorInfo picture{type, {1, draft.between(30, 33), draft.between(36, 39), depth}, {1, range.high}};
+  const ValueId x =
+      draft.input(tabulate(picture, [&](int64_t) { return draft.one_in(rarity) ? range.high : range.low; }));
+  // The first channel's weights are all alike, and each later one has more at the other limit.
+  const TensorInfo kernel{
+      type, {32, 3, 3, depth}, {1, draft.one_in(2) ? range.high : (range.low + range.high + 1) / 2}};
+  const ValueId weights = draft.constant(tabulate(
+      kernel, [&](int64_t index) { return draft.between(0, 63) < index / (9 * depth) ? range.high : range.low; }));
   const op::Conv conv{{.padding = PaddingRule::same_upper}};
-  draft.output(draft.add(conv, {x, weights}, ElementType{type, {static_cast<float>(9 * 255 * depth), low}}));
+  draft.output(draft.add(conv, {x, weights}, ElementType{type, {static_cast<float>(9 * 255 * depth), range.low}}));
 }
 
 void transposed_epilogue(Draft& draft) {

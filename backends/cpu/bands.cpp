@@ -64,6 +64,7 @@ int64_t step_count(const Layer& layer, Encoding operand, int lanes) {
                      4 * layer.rows.tile * layer.rows.tile);
   const int64_t steps =
       divide_up(layer.taps() * layer.depth() * (layer.is_rescaled() ? 2 : size_of(operand.format)), 4);
+  if (layer.is_twin()) return divide_up(steps, 2);
   return layer.is_dot() ? divide_up(steps * layer.output_channels / layer.groups, lanes) : steps;
 }
 
@@ -208,7 +209,10 @@ double estimate_cycles(const Chain& chain, int lanes) {
     const int64_t bands = divide_up(rows, banded->band_rows);
     const double per_vector =
         real(banded->steps) * (layer.is_channelwise() && layer.mac != Mac::sliding_real ? 1.0 : 0.6) +
-        (layer.activation ? 4 : 0) + (layer.is_dot() ? 12 : 0) +
+        (layer.activation ? 4 : 0) +
+        (layer.is_dot()    ? 12
+         : layer.is_twin() ? 1
+                           : 0) +
         (layer.is_winograd() ? 10 + 50 / real(banded->tiles_at_once) : 2);
     const double per_band =
         200 + real(banded->vectors) * (20 + 2 * per_vector) + real(weight_bytes(*banded, lanes)) / 64;

@@ -15,6 +15,8 @@ std::string_view name_of(Mac mac) {
     case Mac::dense_rescaled_pairs: return "dense_rescaled_pairs";
     case Mac::dense_raw_pairs: return "dense_raw_pairs";
     case Mac::dense_bytes: return "dense_bytes";
+    case Mac::twin_real: return "twin_real";
+    case Mac::twin_bytes: return "twin_bytes";
     case Mac::dot_real: return "dot_real";
     case Mac::dot_pairs: return "dot_pairs";
     case Mac::sliding_real: return "sliding_real";

@@ -163,7 +163,7 @@ class Sweep {
     const std::byte* from = input_ + rows.begin * strides.row;
     if (chain_.spreader) {
       for (int64_t row = 0; row < rows.size(); ++row)
-        chain_.spreader->run(width, from + row * strides.row, strides.pixel, to + row * banded.row_stride,
+        chain_.spreader->run(width, {from + row * strides.row, strides.pixel}, to + row * banded.row_stride,
                              banded.pixel_stride);
       return;
     }
@@ -210,7 +210,7 @@ void run_task(const PackedChain& chain, HostProgram::Operands operands, int task
   Sweep(chain, operands, scratch, brake).run(rows, panels);
 }
 
-Gatherer spreader_for(const Layer& layer, const OperatorKernels& kernels) {
+Gatherer spreader_for(const Layer& layer, const Kernels& kernels) {
   const int64_t group_outputs = layer.output_channels * layer.spread_depth / layer.input_channels;
   std::vector<ptrdiff_t> offsets;
   for (int64_t term = 0; term < layer.spread_depth; ++term) {
@@ -244,7 +244,7 @@ void add_chain(const Compilation& compilation, const Chain& chain) {
   }
   packed->load = {encoding_of(graph.info(reads.front())), chain.layers.front().operand};
   if (const Layer& first = chain.layers.front().layer; first.spread_depth > 0)
-    packed->spreader = spreader_for(first, compilation.kernels());
+    packed->spreader = spreader_for(first, machine.kernels);
   packed->output_operand = reads.size();
   packed->scratch_bytes = chain.scratch_bytes() / chain.sweeps();
   packed->cycles = estimate_cycles(chain, machine.kernels.lanes);

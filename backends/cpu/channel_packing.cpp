@@ -38,13 +38,13 @@ PackedChannels pack_real_product(const Graph& graph, const Layer& layer, const P
   const Node& node = *layer.node;
   const std::span<const float> biases =
       node.inputs.size() > 2 ? graph.constant(node.inputs[2]).values<float>() : std::span<const float>();
-  const auto bias = [&](int channel) { return biases.empty() ? 0 : biases[channel]; };
+  const auto bias = [&](int64_t channel) { return biases.empty() ? 0 : biases[channel]; };
   PackedChannels packed;
   packed.initial = layout.by_lane<int32_t>(
-      [&](int channel) { return layer.is_rescaled() ? 0 : std::bit_cast<int32_t>(bias(channel)); });
+      [&](int64_t channel) { return layer.is_rescaled() ? 0 : std::bit_cast<int32_t>(bias(channel)); });
   if (layer.is_rescaled()) {
     const Quantization& of_weights = graph.info(node.inputs[1]).quantization;
-    packed.scales = layout.by_lane<float>([&](int channel) { return of_weights.scale(channel); });
+    packed.scales = layout.by_lane<float>([&](int64_t channel) { return of_weights.scale(channel); });
     packed.biases = layout.by_lane<float>(bias);
   }
   return packed;
@@ -52,7 +52,7 @@ PackedChannels pack_real_product(const Graph& graph, const Layer& layer, const P
 
 auto multipliers_of(const Graph& graph, const Node& node) {
   return [input = graph.info(node.inputs[0]).quantization.scale(), &weights = graph.info(node.inputs[1]).quantization,
-          output = graph.info(node.output()).quantization.scale()](int channel) {
+          output = graph.info(node.output()).quantization.scale()](int64_t channel) {
     return product_multiplier(input, weights.scale(channel), output);
   };
 }
@@ -61,11 +61,11 @@ PackedChannels pack_quantized_product(const Graph& graph, const Layer& layer, co
                                       const PackedWeights& weights, int32_t input_offset) {
   const Node& node = *layer.node;
   const std::vector<int64_t> biases = integer_biases(graph, node);
-  const std::vector<int64_t> runs = layer.mac == Mac::dense_bytes ? runs_in_use(layer, layout) : std::vector<int64_t>();
+  const std::vector<int64_t> runs = layer.takes_bytes() ? runs_in_use(layer, layout) : std::vector<int64_t>();
   const auto* sums =
       runs.empty() ? nullptr : reinterpret_cast<const int32_t*>(weights.bytes.get() + layout.weight_bytes);
   PackedChannels packed;
-  packed.initial = layout.by_lane<int32_t>([&](int channel) {
+  packed.initial = layout.by_lane<int32_t>([&](int64_t channel) {
     int64_t initial = biases.empty() ? 0 : biases[channel];
     for (const int64_t run : runs) initial -= int64_t{input_offset} * sums[channel * layout.weight_runs + run];
     return static_cast<int32_t>(initial);

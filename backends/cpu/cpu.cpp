@@ -98,10 +98,14 @@ class CpuBackend final : public Backend {
     for (const Chain& chain : chains)
       chains_ending_at[consumers.index_of(*chain.layers.back().layer.last_node)].push_back(&chain);
 
+    std::vector<const Layer*> planar_ending_at(partition.nodes.size());
+    for (const Layer& layer : fusion.planar_layers) planar_ending_at[consumers.index_of(*layer.last_node)] = &layer;
+
     const Compilation compilation{partition, machine_, *program, consumers};
     for (const Node& node : partition.nodes) {
       checkpoint();
       add_chains(compilation, chains_ending_at[consumers.index_of(node)]);
+      if (const Layer* planar = planar_ending_at[consumers.index_of(node)]) add_planar(compilation, *planar);
       if (!consumers.is_absorbed(node)) add_node(compilation, node);
     }
     program->buffers().manage(memory);

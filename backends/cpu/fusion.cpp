@@ -8,24 +8,26 @@
 namespace tenon::cpu {
 
 Fusion::Fusion(const Graph& graph, const Kernels& kernels)
-    : consumers(graph), graph_(graph), layer_of_node_(graph.nodes.size(), -1) {
+    : consumers(graph), graph_(graph), layer_of_node_(graph.nodes.size(), in_no_layer) {
   for (const Node& node : graph.nodes) {
     if (is_global_average(graph, node) && is_encodable(graph.info(node.inputs[0]))) continue;
     if (streams_its_matrix(graph, node)) continue;
+    if (std::optional<Layer> planar = match_planar(graph, node, kernels, consumers)) {
+      for (const Node* part : planar->nodes(consumers)) layer_of_node_[consumers.index_of(*part)] = in_planar_layer;
+      planar_layers.push_back(std::move(*planar));
+      continue;
+    }
     const std::vector<Layer> matched = match_layers(graph, node, kernels, consumers);
     if (matched.empty()) continue;
-    for (const Node* part = matched[0].from_planes ? matched[0].from_planes : &node;;
-         part = consumers.only_user(part->output())) {
+    for (const Node* part : matched[0].nodes(consumers))
       layer_of_node_[consumers.index_of(*part)] = static_cast<int>(layers.size());
-      if (part == matched[0].last_node) break;
-    }
     layers.insert(layers.end(), matched.begin(), matched.end());
   }
 }
 
 bool Fusion::can_stride(const Node& node, ValueId value, std::span<const int64_t> strides) const {
-  if (const int layer = layer_of_node_[consumers.index_of(node)]; layer >= 0) {
-    return cpu::can_stride(graph_, layers[layer], value, strides);
+  if (const int layer = layer_of_node_[consumers.index_of(node)]; layer != in_no_layer) {
+    return layer != in_planar_layer && cpu::can_stride(graph_, layers[layer], value, strides);
   }
   if (is_view(node.op) || graph_.info(node.output()).element_count() == 0) return false;
   if (is_movement(node)) return true;

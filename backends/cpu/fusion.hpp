@@ -18,10 +18,14 @@ class Fusion {
 
   Consumers consumers;
   std::vector<Layer> layers;  ///< in the graph's order
+  std::vector<Layer> planar_layers;
 
  private:
+  static constexpr int in_no_layer = -1;
+  static constexpr int in_planar_layer = -2;
+
   const Graph& graph_;
-  std::vector<int> layer_of_node_;  // or -1
+  std::vector<int> layer_of_node_;
 };
 
 }  // namespace tenon::cpu

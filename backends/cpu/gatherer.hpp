@@ -6,19 +6,23 @@
 
 namespace tenon::cpu {
 
-/// Fills rows with the units at fixed places of other rows. Small units that lie near each other move 16 bytes at once.
+/// Fills rows with the units at fixed places of other rows. Small units that lie near each other move by shuffles.
 class Gatherer {
  public:
   /// `offsets` are in bytes, within a row of `row_bytes`.
-  Gatherer(const OperatorKernels& kernels, std::vector<ptrdiff_t> offsets, int64_t unit, int64_t row_bytes);
+  Gatherer(const Kernels& kernels, std::vector<ptrdiff_t> offsets, int64_t unit, int64_t row_bytes);
 
-  void run(int64_t rows, const std::byte* from, ptrdiff_t from_row, std::byte* to, ptrdiff_t to_row) const;
+  /// Whether gathering a row again is about as quick as copying the result.
+  bool rivals_copying() const { return !shuffles_.empty(); }
+
+  void run(int64_t rows, SourceRows from, std::byte* to, ptrdiff_t to_row) const;
 
  private:
   const OperatorKernels* kernels_;
   std::vector<ptrdiff_t> offsets_;
   int64_t unit_;
   std::vector<Shuffle> shuffles_;  // or none
+  bool is_wide_ = false;
 };
 
 }  // namespace tenon::cpu

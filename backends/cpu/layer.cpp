@@ -40,6 +40,12 @@ bool has_exact_sums(const Layer& layer, const Graph& graph) {
 
 }  // namespace
 
+std::vector<const Node*> Layer::nodes(const Consumers& consumers) const {
+  std::vector parts{from_planes ? from_planes : node};
+  while (parts.back() != last_node) parts.push_back(consumers.only_user(parts.back()->output()));
+  return parts;
+}
+
 std::vector<Layer> match_layers(const Graph& graph, const Node& node, const Kernels& kernels, Consumers& consumers) {
   const auto* pool = node.as<op::Pool>();
   const bool averages_integers =
@@ -63,10 +69,7 @@ std::vector<Layer> match_layers(const Graph& graph, const Node& node, const Kern
   for (Layer& layer : layers) absorb_epilogue(layer, graph, consumers);
   if (layers.empty()) return {};
   absorb_transpose(layers[0], graph, consumers);
-  if (layers[0].from_planes) consumers.absorb(*layers[0].from_planes);
-  for (const Node* part = &node; part != layers[0].last_node; part = consumers.only_user(part->output()))
-    consumers.absorb(*part);
-  consumers.absorb(*layers[0].last_node);
+  for (const Node* part : layers[0].nodes(consumers)) consumers.absorb(*part);
   return layers;
 }
 
@@ -116,7 +119,7 @@ bool sums_fit(const Graph& graph, const Node& node, double reach) {
 Encoding operand_encoding(const Graph& graph, const Layer& layer, const Kernels& kernels) {
   const Encoding stored = encoding_of(graph.info(layer.input()));
   if (stored.format == Format::real) return stored;
-  if (layer.mac != Mac::dense_bytes) return {Format::int16};
+  if (!layer.takes_bytes()) return {Format::int16};
   const Format format = kernels.steps.byte_format;
   const int32_t shift = stored.format == format ? 0 : stored.format == Format::int8 ? 128 : -128;
   return {format, stored.offset + shift};

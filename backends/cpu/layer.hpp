@@ -42,6 +42,7 @@ struct Extent {
     return phase.skip + (computed - 1) * stride + (kernel - 1) * dilation + 1;
   }
   int64_t padded_input() const { return std::max(span(output), pad + input); }
+  bool is_single() const { return input == 1 && output == 1 && kernel == 1 && pad == 0; }
   bool is_padded() const { return padded_input() != input; }
   bool is_pointwise() const { return kernel == 1 && stride == 1 && input == output && !is_padded(); }
 };
@@ -86,6 +87,8 @@ struct Layer {
   /// Unless this is 0, narrow groups run as a channelwise layer. Its input is *spread*: each pixel holds, for each of
   /// this many terms of a group, every output channel's operand.
   int64_t spread_depth = 0;
+  /// A channelwise layer whose channels do not fill a vector takes this many adjacent pixels as one.
+  int64_t fold = 1;
   /// The transpose from channels first that it absorbs. `input_strides` are then those of that node's result.
   const Node* from_planes = nullptr;
   ImageStrides input_strides = {};
@@ -98,12 +101,17 @@ struct Layer {
 
   ValueId input() const { return (from_planes ? from_planes : node)->inputs[0]; }
   ValueId output() const { return last_node->output(); }
+  /// All that it stands for.
+  std::vector<const Node*> nodes(const Consumers& consumers) const;
   bool is_loaded_as_it_lies() const { return spread_depth == 0 && from_planes == nullptr; }
   bool is_channelwise() const { return mac >= first_channelwise_mac; }
   bool is_dot() const { return mac == Mac::dot_real || mac == Mac::dot_pairs; }
+  bool is_twin() const { return mac == Mac::twin_real || mac == Mac::twin_bytes; }
+  bool takes_bytes() const { return mac == Mac::dense_bytes || mac == Mac::twin_bytes; }
   bool is_sliding() const { return mac == Mac::sliding_real || mac == Mac::sliding_pairs; }
   bool is_rescaled() const { return mac == Mac::dense_rescaled_pairs; }
   bool is_pointwise() const { return rows.is_pointwise() && columns.is_pointwise(); }
+  bool buffers_planes() const { return rows.is_padded() || columns.is_padded() || columns.stride > 1; }
   bool is_phase() const { return is_zone || rows.phase.step > 1 || columns.phase.step > 1; }
   bool is_winograd() const { return rows.tile > 1; }
   int64_t taps() const { return rows.kernel * columns.kernel; }
@@ -124,6 +132,10 @@ std::vector<Layer> read_geometry(const Graph& graph, const Node& node);
 Mac choose_mac(const Layer& layer, const Graph& graph, const Kernels& kernels);
 void absorb_epilogue(Layer& layer, const Graph& graph, const Consumers& consumers);
 void absorb_transpose(Layer& layer, const Graph& graph, const Consumers& consumers);
+
+/// A real convolution between two transposes, or with one channel in place of either, that runs quicker on the planes
+/// themselves. Its `columns` are then the picture's last axis. Marks the nodes that it absorbs.
+std::optional<Layer> match_planar(const Graph& graph, const Node& node, const Kernels& kernels, Consumers& consumers);
 
 /// Whether layers and pools can read and write such a tensor.
 bool is_layer_operand(const TensorInfo& info);

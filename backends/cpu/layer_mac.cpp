@@ -25,6 +25,17 @@ bool prefers_dots(const Layer& layer, int lanes, int dot_per_lane, int dense_per
          channels * (runs * divide_up(run, terms) + steps_to_add_lanes) < runs * divide_up(run, dense_per_lane);
 }
 
+// `per_word` terms make one step of the dense kernel.
+bool prefers_twins(const Layer& layer, const Kernels& kernels, Mac twin, int per_word) {
+  const int64_t words = divide_up(adjacent_taps(layer) * layer.depth(), per_word);
+  const int64_t runs = layer.packed_taps() / adjacent_taps(layer);
+  constexpr int64_t steps_to_add_lanes = 3;
+  // With so few pixels, each step would wait for the one before.
+  const bool fills_a_tile = layer.rows.output * layer.columns.output >= 4;
+  return kernels.products[static_cast<int>(twin)] != nullptr && fills_a_tile &&
+         2 * layer.output_channels <= kernels.lanes * layer.groups && runs * (words / 2) > steps_to_add_lanes;
+}
+
 // A group with few outputs leaves most of a dense step's lanes empty. The costs are cycles for a vector of outputs.
 bool prefers_spreading(const Layer& layer, int lanes) {
   const int64_t outputs = layer.output_channels / layer.groups;
@@ -52,8 +63,11 @@ bool prefers_rescaling(const Layer& layer) {
 Mac choose_mac(const Layer& layer, const Graph& graph, const Kernels& kernels) {
   const TensorInfo& input = graph.info(layer.input());
   const bool quantized = static_cast<bool>(input.quantization);
+  // A single channel fills its vectors by folding.
+  const bool can_fold =
+      layer.node->as<op::Conv>() && layer.columns.stride == 1 && layer.columns.output >= kernels.lanes;
   const bool depthwise =
-      layer.groups > 1 && layer.groups == layer.input_channels && layer.groups == layer.output_channels;
+      (layer.groups > 1 || can_fold) && layer.groups == layer.input_channels && layer.groups == layer.output_channels;
   if (layer.node->as<op::Pool>() || depthwise || (!quantized && prefers_spreading(layer, kernels.lanes))) {
     if (can_slide(layer, quantized) && layer.depth() == 1) return quantized ? Mac::sliding_pairs : Mac::sliding_real;
     return quantized ? Mac::channelwise_pairs : Mac::channelwise_real;
@@ -61,12 +75,16 @@ Mac choose_mac(const Layer& layer, const Graph& graph, const Kernels& kernels) {
   const TensorInfo& weights = graph.info(layer.node->inputs[1]);
   if (!quantized) {
     if (weights.quantization && prefers_rescaling(layer)) return Mac::dense_rescaled_pairs;
-    return prefers_dots(layer, kernels.lanes, 1, 1) ? Mac::dot_real : Mac::dense_real;
+    const bool twins = prefers_twins(layer, kernels, Mac::twin_real, 1);
+    if (prefers_dots(layer, kernels.lanes, 1, twins ? 2 : 1)) return Mac::dot_real;
+    return twins ? Mac::twin_real : Mac::dense_real;
   }
   const bool takes_bytes =
       kernels.products[static_cast<int>(Mac::dense_bytes)] != nullptr && fits_int8(weights) && size_of(input.type) == 1;
-  if (prefers_dots(layer, kernels.lanes, 2, takes_bytes ? kernels.steps.bytes_at_once : 2)) return Mac::dot_pairs;
-  if (takes_bytes) return Mac::dense_bytes;
+  const bool twins = takes_bytes && prefers_twins(layer, kernels, Mac::twin_bytes, 4);
+  const int terms_at_once = twins ? 8 : takes_bytes ? kernels.steps.bytes_at_once : 2;
+  if (prefers_dots(layer, kernels.lanes, 2, terms_at_once)) return Mac::dot_pairs;
+  if (takes_bytes) return twins ? Mac::twin_bytes : Mac::dense_bytes;
   return fits_int8(weights) ? Mac::dense_narrow_pairs : Mac::dense_pairs;
 }
 

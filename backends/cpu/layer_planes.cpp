@@ -1,20 +1,111 @@
-// A large picture with its channels first is transposed band by band, as a layer loads it.
+// Layers of pictures whose channels come first. Some run on those planes, and of the rest the large ones transpose
+// their input band by band, as they load it.
+#include <utility>
+
 #include "cpu/layer.hpp"
+#include "cpu/winograd.hpp"
 
 namespace tenon::cpu {
+namespace {
+
+const Node* transpose_before(const Layer& layer, const Graph& graph, const Consumers& consumers) {
+  const Node* before = consumers.maker(layer.input());
+  const auto* transpose = before ? before->as<op::Transpose>() : nullptr;
+  if (transpose == nullptr || consumers.uses(layer.input()) != 1 || consumers.is_absorbed(*before)) return nullptr;
+  const TensorInfo& picture = graph.info(layer.input());
+  const std::vector<int> channels_last = picture.rank() == 3 ? std::vector{0, 2, 1} : std::vector{0, 2, 3, 1};
+  return picture.type == DataType::float32 && transpose->permutation == channels_last ? before : nullptr;
+}
+
+const Node* transpose_after(const Layer& layer, const Graph& graph, const Consumers& consumers) {
+  const Node* after = consumers.sole(layer.output());
+  const auto* transpose = after ? after->as<op::Transpose>() : nullptr;
+  const std::vector<int> channels_first =
+      graph.info(layer.output()).rank() == 3 ? std::vector{0, 2, 1} : std::vector{0, 3, 1, 2};
+  return transpose != nullptr && transpose->permutation == channels_first ? after : nullptr;
+}
+
+// Makes the rows as long as they can be.
+void lengthen_rows(Layer& layer) {
+  if (layer.columns.is_single()) std::swap(layer.rows, layer.columns);
+  if (!layer.is_pointwise()) return;
+  layer.columns.input = layer.columns.output *= std::exchange(layer.rows, {}).output;
+}
+
+double real(int64_t count) { return static_cast<double>(count); }
+
+double inputs_for_each_output(const Layer& layer) {
+  const auto spread = [](const Extent& extent) { return real(extent.input) / real(extent.output); };
+  return real(layer.input_channels) / real(layer.output_channels) * spread(layer.rows) * spread(layer.columns);
+}
+
+// These estimate the cycles for a vector of outputs, as fitted to the sweep with AVX2 and AVX-512.
+double cycles_with_channels_last(Layer layer, const Graph& graph, const Kernels& kernels) {
+  layer.mac = choose_mac(layer, graph, kernels);
+  const bool is_depthwise = layer.is_channelwise() && layer.groups == layer.output_channels;
+  const int64_t side_by_side = layer.output_channels / (is_depthwise ? 1 : layer.groups);
+  const double waste =
+      layer.is_dot() ? 1 : std::min(real(round_up(side_by_side, kernels.lanes)) / real(side_by_side), 3.0);
+  const double step = is_depthwise ? 0.8 : winograd_tile(layer, graph, kernels.lanes) > 1 ? 0.27 : 0.55;
+  const double transposes =
+      (layer.input_channels > 1 ? 6 * inputs_for_each_output(layer) : 0) + (layer.output_channels > 1 ? 5 : 0);
+  return real(layer.taps() * layer.depth()) * step * waste + transposes;
+}
+
+double cycles_on_planes(const Layer& layer, int lanes) {
+  const double step = (0.45 + 0.6 / real(std::min<int64_t>(layer.output_channels / layer.groups, 4))) *
+                      (layer.depth() > 64 ? 1.25 : 1);  // a tile's input then outgrows the nearest cache
+  const double waste = real(round_up(layer.columns.output, lanes)) / real(layer.columns.output);
+  return (real(layer.taps() * layer.depth()) * step + 2) * waste +
+         (layer.buffers_planes() ? 3 * inputs_for_each_output(layer) : 0);
+}
+
+// A buffer holds whole rows, so those must be short enough for the cache and many enough for the threads.
+bool suits_planes(const Layer& layer, int lanes) {
+  if (layer.columns.output < lanes) return false;
+  if (!layer.buffers_planes()) return true;
+  const double row = real(layer.depth()) * real(layer.columns.padded_input());
+  const double products = row * real(layer.taps() * layer.output_channels);
+  return row * real(layer.rows.span(1)) <= 1 << 16 &&
+         (layer.batch * layer.groups * layer.rows.output >= 8 || products < 1e6);
+}
+
+}  // namespace
 
 void absorb_transpose(Layer& layer, const Graph& graph, const Consumers& consumers) {
-  const ValueId input = layer.input();
-  const Node* before = consumers.maker(input);
-  const auto* transpose = before ? before->as<op::Transpose>() : nullptr;
-  if (transpose == nullptr || consumers.uses(input) != 1 || consumers.is_absorbed(*before)) return;
   if (!layer.node->as<op::Conv>() || layer.is_phase() || layer.spread_depth > 0) return;
   // Smaller pictures stay in cache anyway, and their layers may want to share channels among threads.
-  const TensorInfo& picture = graph.info(input);
-  const bool is_large = picture.byte_count() >= 256 << 10 && layer.rows.input * layer.columns.input >= 512;
-  const std::vector<int> channels_last = picture.rank() == 3 ? std::vector{0, 2, 1} : std::vector{0, 2, 3, 1};
-  if (picture.type == DataType::float32 && is_large && transpose->permutation == channels_last)
-    layer.from_planes = before;
+  if (graph.info(layer.input()).byte_count() >= 256 << 10 && layer.rows.input * layer.columns.input >= 512)
+    layer.from_planes = transpose_before(layer, graph, consumers);
+}
+
+std::optional<Layer> match_planar(const Graph& graph, const Node& node, const Kernels& kernels, Consumers& consumers) {
+  const auto is_real = [&](ValueId value) {
+    return graph.info(value).type == DataType::float32 && graph.info(value).element_count() > 0;
+  };
+  const auto is_constant = [&](ValueId value) { return static_cast<bool>(graph.constant(value)); };
+  if (!node.as<op::Conv>() || !std::ranges::all_of(node.inputs, is_real) || !is_real(node.output()) ||
+      !std::ranges::all_of(std::span(node.inputs).subspan(1), is_constant)) {
+    return {};
+  }
+  Layer layer{&node, &node};
+  const Node* const before = transpose_before(layer, graph, consumers);
+  if (before == nullptr && graph.info(layer.input()).shape.back() > 1) return {};
+  const std::vector<Layer> parts = read_geometry(graph, node);
+  if (parts.size() != 1 || parts[0].is_zone) return {};
+  layer = parts[0];
+  absorb_epilogue(layer, graph, consumers);
+  const Node* const after = transpose_after(layer, graph, consumers);
+  // A picture of one channel throughout is as quick in a layer, which may join a chain.
+  if (before == nullptr && after == nullptr && !layer.columns.is_single()) return {};
+  if (layer.residual || (after == nullptr && layer.output_channels > 1)) return {};
+  const double otherwise = cycles_with_channels_last(layer, graph, kernels);
+  lengthen_rows(layer);
+  if (!suits_planes(layer, kernels.lanes) || cycles_on_planes(layer, kernels.lanes) >= otherwise) return {};
+  layer.from_planes = before;
+  if (after != nullptr) layer.last_node = after;
+  for (const Node* part : layer.nodes(consumers)) consumers.absorb(*part);
+  return layer;
 }
 
 }  // namespace tenon::cpu

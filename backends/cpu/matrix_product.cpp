@@ -55,8 +55,6 @@ const std::byte* MatrixProduct::pack(const std::byte* b, Range panels, std::byte
   for (int64_t index = panels.begin; index < panels.end; ++index) {
     const Panel& panel = layout_.panels[index];
     std::byte* const to = packed + (panel.weights_offset - layout_.panels[panels.begin].weights_offset);
-    // Whatever the spare lanes held might be subnormal, and so slow.
-    if (panel.channels < panel.vectors * layout_.lanes) std::memset(to, 0, packed_bytes({index, index + 1}));
     mac_ == Mac::dense_real ? pack_reals(b, panel, to) : pack_pairs(b, panel, to);
   }
   return packed;
@@ -64,6 +62,8 @@ const std::byte* MatrixProduct::pack(const std::byte* b, Range panels, std::byte
 
 void MatrixProduct::pack_reals(const std::byte* b, const Panel& panel, std::byte* to) const {
   const ptrdiff_t step_bytes = ptrdiff_t{4} * panel.vectors * layout_.lanes;
+  // Whatever the spare lanes held might be subnormal, and so slow.
+  if (panel.channels < layout_.width(panel)) std::memset(to, 0, sizes_.depth * step_bytes);
   const Strides from{b_strides_.row * 4, b_strides_.column * 4};
   b += panel.first_channel * from.column;
   if (sizes_.transpose_b) {
@@ -73,36 +73,16 @@ void MatrixProduct::pack_reals(const std::byte* b, const Panel& panel, std::byte
   }
 }
 
-void MatrixProduct::pack_whole_pairs(const std::byte* b, const Panel& panel, std::byte* to) const {
+void MatrixProduct::pack_pairs(const std::byte* b, const Panel& panel, std::byte* to) const {
   b += panel.first_channel * b_strides_.column;
-  if (!sizes_.transpose_b) return kernels_.pack_pairs(b_encoding_, sizes_.depth, b, b_strides_.row, to);
+  if (!sizes_.transpose_b)
+    return kernels_.pack_pairs(b_encoding_, {sizes_.depth, panel.channels}, b, b_strides_.row, to);
   constexpr int64_t piece = 128;
   std::array<std::byte, piece * 32> upright;
-  for (int64_t first = 0; first < sizes_.depth; first += piece, to += piece * panel.channels * 2) {
-    const int64_t depth = std::min(piece, sizes_.depth - first);
-    kernels_.copy({1, b_strides_, {panel.channels, 1}}, {depth, panel.channels}, b + first, upright.data());
-    kernels_.pack_pairs(b_encoding_, depth, upright.data(), panel.channels, to);
-  }
-}
-
-void MatrixProduct::pack_pairs(const std::byte* b, const Panel& panel, std::byte* to) const {
-  if (panel.channels == 2 * layout_.lanes) return pack_whole_pairs(b, panel, to);
-  const int sign = b_encoding_.format == Format::int8 ? 128 : 0;
-  const int offset = b_encoding_.offset + sign;
-  const auto widen = [=](std::byte stored) {
-    return static_cast<uint16_t>((static_cast<int>(stored) ^ sign) - offset);
-  };
-  const int64_t width = layout_.width(panel);
-  const int64_t second = layout_.weights_together == 2 ? 1 : width;
-  const int64_t stride = b_strides_.row;
-  for (int index = 0; index < panel.channels; ++index) {
-    const std::byte* from = b + (panel.first_channel + index) * b_strides_.column;
-    uint16_t* pair =
-        reinterpret_cast<uint16_t*>(to) + ptrdiff_t{layout_.lane_of(panel, index)} * layout_.weights_together;
-    for (int64_t left = sizes_.depth; left > 0; left -= 2, from += 2 * stride, pair += 2 * width) {
-      pair[0] = widen(from[0]);
-      pair[second] = left > 1 ? widen(from[stride]) : 0;
-    }
+  for (int64_t first = 0; first < sizes_.depth; first += piece, to += piece * layout_.width(panel) * 2) {
+    const Block block{std::min(piece, sizes_.depth - first), panel.channels};
+    kernels_.copy({1, b_strides_, {panel.channels, 1}}, block, b + first, upright.data());
+    kernels_.pack_pairs(b_encoding_, block, upright.data(), panel.channels, to);
   }
 }
 

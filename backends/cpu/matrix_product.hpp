@@ -45,7 +45,6 @@ class MatrixProduct {
   MatrixProduct(const Kernels& kernels, const MatrixSizes& sizes, Mac mac);
   void pack_reals(const std::byte* b, const Panel& panel, std::byte* to) const;
   void pack_pairs(const std::byte* b, const Panel& panel, std::byte* to) const;
-  void pack_whole_pairs(const std::byte* b, const Panel& panel, std::byte* to) const;
   void multiply_in_place(const std::byte* a, const std::byte* b, Range panels, std::byte* c) const;
 
   const Kernels& kernels_;

@@ -1,5 +1,8 @@
 // Every operator that only moves elements is a list of strided boxes to copy.
+#include <utility>
+
 #include "core/overloaded.hpp"
+#include "cpu/gatherer.hpp"
 #include "cpu/loop_nest.hpp"
 #include "cpu/steps.hpp"
 #include "tenon/graph/builder.hpp"
@@ -27,21 +30,49 @@ struct BoxCopy {
   ptrdiff_t to;
   Copy copy;
   Nest nest;
+  std::optional<Gatherer> gatherer;  // of each unit, if that is not one run of the input
 };
 
-BoxCopy prepare(const Box& box, const List& to_strides, ptrdiff_t element_size, int tasks) {
+// Whether the two innermost loops do too little to pay for a kernel's call, or for its vectors.
+bool has_tiny_blocks(std::span<const Nest::Loop> loops, ptrdiff_t unit) {
+  if (loops.size() < 3 || (unit != 1 && unit != 4)) return false;
+  const auto [least, most] = std::minmax(loops.back().count, loops.end()[-2].count);
+  return least * most <= 48 || (least * unit < 16 && most * unit < 16);
+}
+
+// Takes the innermost loops that write adjacent units, as far as a list of their sources stays in cache.
+std::optional<Gatherer> gather_inner_loops(const Kernels& kernels, std::vector<Nest::Loop>& loops, ptrdiff_t& unit) {
+  constexpr int64_t most_units = 1024;
+  std::vector<ptrdiff_t> offsets{0};
+  auto loop = loops.rbegin();
+  for (; loop != loops.rend(); ++loop) {
+    const int64_t inner = std::ssize(offsets);
+    if (loop->strides[0] < 0 || loop->strides[1] != inner * unit || inner * loop->count > most_units) break;
+    for (int64_t index = inner; index < inner * loop->count; ++index)
+      offsets.push_back(offsets[index - inner] + loop->strides[0]);
+  }
+  if (loop - loops.rbegin() < 3) return {};
+  loops.erase(loop.base(), loops.end());
+  const int64_t count = std::ssize(offsets);
+  const int64_t row_bytes = offsets.back() + unit;
+  return Gatherer(kernels, std::move(offsets), std::exchange(unit, count * unit), row_bytes);
+}
+
+BoxCopy prepare(const Kernels& kernels, const Box& box, const List& to_strides, ptrdiff_t element_size, int tasks) {
   std::vector<Nest::Loop> loops = Nest::loops_over(box.shape, {box.from_strides, to_strides});
   ptrdiff_t unit = element_size;
   if (!loops.empty() && loops.back().strides == Nest::Offsets{unit, unit}) {
     unit *= loops.back().count;
     loops.pop_back();
   }
+  std::optional<Gatherer> gatherer =
+      has_tiny_blocks(loops, unit) ? gather_inner_loops(kernels, loops, unit) : std::nullopt;
   // A transposing kernel wants the loop that reads adjacent units next to the one that writes them.
   const auto reading = std::ranges::find(loops, unit, [](const Nest::Loop& loop) { return loop.strides[0]; });
-  if (loops.end() - reading > 2) std::rotate(reading, reading + 1, loops.end() - 1);
+  if (!gatherer && loops.end() - reading > 2) std::rotate(reading, reading + 1, loops.end() - 1);
   Nest nest(std::move(loops), tasks);
   const Copy copy{static_cast<size_t>(unit), nest.strides(0), nest.strides(1)};
-  return {box.operand, box.from, box.to, copy, std::move(nest)};
+  return {box.operand, box.from, box.to, copy, std::move(nest), std::move(gatherer)};
 }
 
 // The margins, and last the inside.
@@ -172,7 +203,7 @@ bool add_movement(const Compilation& compilation, const Node& node) {
   const int tasks = compilation.machine.task_count(static_cast<double>(count * size) / 8, count);
   std::vector<BoxCopy> copies;
   copies.reserve(boxes.size());
-  for (const Box& box : boxes) copies.push_back(prepare(box, to_strides, size, tasks));
+  for (const Box& box : boxes) copies.push_back(prepare(compilation.machine.kernels, box, to_strides, size, tasks));
   compilation.add_tasks(
       node.inputs, node.output(), tasks,
       [copies = std::move(copies), fill = fill_of(node, output), kernel = compilation.machine.kernels.copy,
@@ -180,8 +211,13 @@ bool add_movement(const Compilation& compilation, const Node& node) {
         for (const BoxCopy& box : copies) {
           const std::byte* from = box.operand < 0 ? fill.bytes().data() : operands[box.operand] + box.from;
           std::byte* to = operands[output_operand] + box.to;
-          box.nest.for_each_block(
-              task, [&](Block block, const Nest::Offsets& at) { kernel(box.copy, block, from + at[0], to + at[1]); });
+          box.nest.for_each_block(task, [&](Block block, const Nest::Offsets& at) {
+            if (!box.gatherer) return kernel(box.copy, block, from + at[0], to + at[1]);
+            for (int64_t row = 0; row < block.rows; ++row) {
+              box.gatherer->run(block.columns, {from + at[0] + row * box.copy.from.row, box.copy.from.column},
+                                to + at[1] + row * box.copy.to.row, box.copy.to.column);
+            }
+          });
         }
       });
   return true;

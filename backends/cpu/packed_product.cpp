@@ -22,8 +22,8 @@ std::shared_ptr<const PackedWeights> weights_of(const Graph& graph, const Layer&
   const auto* matmul = layer.node->as<op::MatMul>();
   const bool transposed = layer.node->as<op::ConvTranspose>() || (matmul != nullptr && !matmul->transpose_b);
   std::string format =
-      fmt::format("{} {} {} {} {} {} {} ", static_cast<int>(layer.mac), static_cast<int>(info.type),
-                  layer.output_channels, layer.groups, layout.weight_runs, layout.run_length, transposed);
+      fmt::format("{} {} {} {} {} {} {} {} ", static_cast<int>(layer.mac), static_cast<int>(info.type),
+                  layer.output_channels, layer.fold, layer.groups, layout.weight_runs, layout.run_length, transposed);
   for (const Phase& phase : {layer.rows.phase, layer.columns.phase}) {
     if (layer.node->as<op::ConvTranspose>())
       format += fmt::format("{} {} {} ", phase.first_tap, phase.step, phase.all_taps);
@@ -61,6 +61,12 @@ Slide slide_of(const BandedLayer& banded) {
           .row_dilation = static_cast<int>(layer.rows.dilation)};
 }
 
+// Folded pixels lie too far apart to share a window's columns.
+Mac kernel_mac(const Layer& layer) {
+  if (layer.fold == 1 || !layer.is_sliding()) return layer.mac;
+  return layer.mac == Mac::sliding_real ? Mac::channelwise_real : Mac::channelwise_pairs;
+}
+
 }  // namespace
 
 Epilogue epilogue_of(const Graph& graph, const Layer& layer, Encoding output) {
@@ -77,12 +83,12 @@ Epilogue epilogue_of(const Graph& graph, const Layer& layer, Encoding output) {
 
 PackedProduct::PackedProduct(const Graph& graph, const BandedLayer& banded, const Destination& destination,
                              Machine& machine)
-    : width_(banded.layer.columns.output),
+    : width_(divide_up(banded.layer.columns.output, banded.layer.fold)),
       top_pad_(banded.layer.rows.pad),
       layout_(banded.layer, machine.kernels),
       weights_(weights_of(graph, banded.layer, layout_, machine)),
       channels_(pack_channels(graph, banded.layer, layout_, *weights_, banded.operand.offset)),
-      kernel_(machine.kernels.products[static_cast<int>(banded.layer.mac)]) {
+      kernel_(machine.kernels.products[static_cast<int>(kernel_mac(banded.layer))]) {
   const Layer& layer = banded.layer;
   place_pixels(banded, destination);
   place_segments(banded);
@@ -92,7 +98,7 @@ PackedProduct::PackedProduct(const Graph& graph, const BandedLayer& banded, cons
               .skipped_steps = skipped_steps_.empty() ? nullptr : skipped_steps_.data(),
               .segment_count = static_cast<int>(segments_.size()),
               .segment_steps = static_cast<int>(layout_.segment_steps),
-              .last_step_overlap = static_cast<int>(
+              .last_step_excess = static_cast<int>(
                   (round_up(layout_.run_length, layout_.step_weights) - layout_.run_length) * layout_.weight_size),
               .slide = slide_of(banded),
               .panels = layout_.panels.data(),
@@ -111,10 +117,11 @@ PackedProduct::PackedProduct(const Graph& graph, const BandedLayer& banded, cons
 void PackedProduct::place_pixels(const BandedLayer& banded, const Destination& destination) {
   const Extent& rows = banded.layer.rows;
   const Extent& columns = banded.layer.columns;
-  input_pixels_.reserve(banded.band_rows * columns.output);
-  output_pixels_.reserve(banded.band_rows * columns.output);
+  input_pixels_.reserve(banded.band_rows * width_);
+  output_pixels_.reserve(banded.band_rows * width_);
   for (int64_t row = 0; row < banded.band_rows; ++row) {
-    for (int64_t column = 0; column < columns.output; ++column) {
+    for (int64_t next = 0; next < columns.output; next += banded.layer.fold) {
+      const int64_t column = std::min(next, columns.output - banded.layer.fold);
       input_pixels_.push_back(input_offset(banded, row * rows.stride, column * columns.stride));
       output_pixels_.push_back(static_cast<int32_t>(row * destination.row_stride + column * destination.pixel_stride));
     }
@@ -148,7 +155,8 @@ void PackedProduct::place_segments(const BandedLayer& banded) {
 
 Range PackedProduct::channels_of(Range panels) const {
   const Panel& last = layout_.panels[panels.end - 1];
-  return {layout_.panels[panels.begin].first_channel, last.first_channel + last.channels};
+  return {layout_.panels[panels.begin].first_channel,
+          std::min<int64_t>(last.first_channel + last.channels, layout_.channels)};
 }
 
 void PackedProduct::run(Range rows, Range panels, const std::byte* input, const std::byte* residual, std::byte* output,

@@ -63,7 +63,8 @@ class Packer {
   void pack(Matrix<float> matrix) const {
     if (layer_.is_winograd()) {
       pack_at_points(matrix.values, layer_, layout_, kernels_, packed_);
-    } else if (layer_.mac == Mac::dense_real && layout_.panels.front().channels >= layout_.lanes) {
+    } else if (layer_.mac == Mac::dense_real &&
+               layout_.panels.front().channels == layout_.width(layout_.panels.front())) {
       for (const Panel& panel : layout_.panels) {
         transpose(Matrix{matrix.values + panel.first_channel * matrix.channel_stride, matrix.channel_stride,
                          matrix.term_stride},
@@ -106,14 +107,14 @@ class Packer {
     std::vector<Weight> rows(layout_.width(layout_.panels.front()) * length);
     for (const Panel& panel : layout_.panels) {
       for (int index = 0; index < panel.channels; ++index) {
-        const int64_t channel = panel.first_channel + index;
+        const int64_t channel = layout_.channel_of(panel, index);
         const int32_t zero_point = quantization.zero_point(channel);
         const Stored* const terms = matrix.values + channel * matrix.channel_stride;
         Weight* const row = &rows[layout_.lane_of(panel, index) * length];
         for (const Piece& piece : pieces)
           convert(terms + piece.from * matrix.term_stride, matrix.term_stride, piece.length, zero_point,
                   row + piece.to);
-        for (int64_t run = 0, runs = layout_.weight_runs; layer_.mac == Mac::dense_bytes && run < runs; ++run)
+        for (int64_t run = 0, runs = layout_.weight_runs; layer_.takes_bytes() && run < runs; ++run)
           sums[channel * runs + run] = sum_of(row + run * (length / runs), length / runs);
       }
       transpose(Matrix<Weight>{rows.data(), length, 1}, panel);
@@ -177,7 +178,7 @@ void pack_stored(std::span<const Stored> values, const TensorInfo& info, const L
 }  // namespace
 
 size_t packed_size(const Layer& layer, const ProductLayout& layout) {
-  const int64_t sums = layer.mac == Mac::dense_bytes ? layer.output_channels * layout.weight_runs : 0;
+  const int64_t sums = layer.takes_bytes() ? layer.output_channels * layout.weight_runs : 0;
   return layout.weight_bytes + sums * sizeof(int32_t);
 }
 

@@ -12,7 +12,7 @@ struct PackedWeights {
   std::shared_ptr<const std::byte> bytes;
 };
 
-/// The panels' bytes. For `dense_bytes`, the int32 sum of each run of each channel's weights follows them.
+/// The panels' bytes. If the layer takes bytes, the int32 sum of each run of each channel's weights follows them.
 size_t packed_size(const Layer& layer, const ProductLayout& layout);
 
 /// A pool's weights are ones.

@@ -62,7 +62,7 @@ class PoolStep {
     if (!keeps_some) return;
     std::vector<ptrdiff_t> offsets;
     for (int64_t place = 0; place < places_; place += columns_.stride) offsets.push_back(place * pixel_bytes_);
-    kept_.emplace(compilation.kernels(), std::move(offsets), pixel_bytes_, line_bytes_);
+    kept_.emplace(compilation.machine.kernels, std::move(offsets), pixel_bytes_, line_bytes_);
   }
 
   int64_t scratch_bytes() const { return buffer_bytes_ > most_stack_bytes ? buffer_bytes_ : 0; }
@@ -187,7 +187,7 @@ class PoolStep {
       const int64_t gaps = (count - 1) * line_bytes_ / size_of(format_);
       kernel_(pooling, pooling.factors ? Block{count, places_ * channels_} : Block{1, gaps + places_ * channels_},
               lines, pooled);
-      kept_->run(count, pooled, line_bytes_, to, output_row());
+      kept_->run(count, {pooled, line_bytes_}, to, output_row());
     } else if (columns_.stride == 1) {
       kernel_(pooling, {count, places_ * channels_}, lines, to);
     } else {

@@ -21,6 +21,8 @@ StepShape step_shape(Mac mac, const Kernels& kernels) {
     case Mac::dense_narrow_pairs:
     case Mac::dense_rescaled_pairs: return {2, 1, 2};
     case Mac::dense_bytes: return {kernels.steps.bytes_at_once, 1, 1};
+    case Mac::twin_real: return {2, 4, 4};
+    case Mac::twin_bytes: return {8, 1, 1};
     case Mac::dot_real: return {kernels.lanes, 4, 4};
     case Mac::dot_pairs: return {2 * kernels.lanes, 2, 2};
     default: return {1, 4, 4};
@@ -60,7 +62,11 @@ std::vector<int64_t> runs_in_use(const Layer& layer, const ProductLayout& layout
 }
 
 ProductLayout::ProductLayout(const Layer& layer, const Kernels& kernels)
-    : lanes(kernels.lanes), is_dot(layer.is_dot()), taps_per_segment(adjacent_taps(layer)) {
+    : lanes(kernels.lanes),
+      channels(layer.output_channels),
+      is_dot(layer.is_dot()),
+      is_twin(layer.is_twin()),
+      taps_per_segment(adjacent_taps(layer)) {
   const StepShape step = step_shape(layer.mac, kernels);
   step_weights = step.weights;
   weights_together = step.weights == 2 && kernels.steps.pairs_lie_apart ? 1 : step.weights;
@@ -69,27 +75,28 @@ ProductLayout::ProductLayout(const Layer& layer, const Kernels& kernels)
   segment_steps = divide_up(taps_per_segment * layer.depth(), step.weights);
   weight_runs = layer.is_channelwise() && !layer.is_zone ? 1 : layer.packed_taps() / taps_per_segment;
   run_length = layer.packed_taps() * layer.depth() / weight_runs;
-  add_panels(layer, step.input_size);
+  add_panels(layer, step.input_size, kernels.has_masks);
 }
 
-void ProductLayout::add_panels(const Layer& layer, int input_size) {
-  const int64_t group_channels = layer.output_channels / layer.groups;
+void ProductLayout::add_panels(const Layer& layer, int input_size, bool has_masks) {
+  const int64_t group_channels = layer.output_channels / layer.groups * layer.fold;
+  const bool can_end_early = has_masks && !layer.is_channelwise() && layer.mac != Mac::dense_raw_pairs;
   const auto vectors_for = [&](int64_t left) {
     if (is_dot) return 1;
     if (interleaves && layer.is_channelwise()) return 2;  // one vector of int16 input gives two of sums
-    return group_channels >= 2 * lanes && left > lanes ? 2 : 1;
+    return (can_end_early || group_channels >= 2 * lanes) && left > lanes ? 2 : 1;
   };
   const int64_t channel_bytes = padded_length() * weight_size;
   panels.reserve(layer.groups * divide_up(group_channels, lanes));
   for (int64_t group = 0; group < layer.groups; ++group) {
     for (int64_t left = group_channels; left > 0; left -= panels.back().channels) {
       const int vectors = vectors_for(left);
-      const int64_t channels = is_dot ? divide_up(left, divide_up(left, most_dot_channels))
-                                      : std::min<int64_t>(vectors * lanes, group_channels);
-      const int64_t first = (group + 1) * group_channels - std::max(left, channels);
+      const int64_t count = is_dot ? divide_up(left, divide_up(left, most_dot_channels))
+                                   : std::min<int64_t>(vectors * lanes, group_channels);
+      const int64_t first = (group + 1) * group_channels - std::max(left, count);
       const int64_t input_channel = layer.is_channelwise() ? first : group * layer.depth();
       panels.push_back({static_cast<int32_t>(first), static_cast<int32_t>(input_channel * input_size),
-                        static_cast<int16_t>(vectors), static_cast<int16_t>(channels), weight_bytes});
+                        static_cast<int16_t>(vectors), static_cast<int16_t>(count), weight_bytes});
       // An odd number of cache lines keeps the panels that a tile reads at once out of each other's cache sets.
       weight_bytes += (divide_up(width(panels.back()) * channel_bytes, 64) | (layer.is_channelwise() ? 0 : 1)) * 64;
     }

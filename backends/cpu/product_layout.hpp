@@ -19,10 +19,12 @@ struct ProductLayout {
   ProductLayout(const Layer& layer, const Kernels& kernels);
 
   int lanes;
-  int step_weights;          ///< that a step takes for one channel
-  int weights_together;      ///< of those, side by side in a panel
-  int weight_size;           ///< in bytes
-  bool is_dot;               ///< A panel then has a place for each channel, and not for each lane.
+  int64_t channels;      ///< of the layer; a folded layer's panels go through them several times
+  int step_weights;      ///< that a step takes for one channel
+  int weights_together;  ///< of those, side by side in a panel
+  int weight_size;       ///< in bytes
+  bool is_dot;           ///< A panel then has a place for each channel, and not for each lane.
+  bool is_twin;
   bool interleaves;          ///< whether a panel's two vectors take channels in turns of four
   int64_t taps_per_segment;  ///< taps that are adjacent in the input
   int64_t segment_steps;
@@ -34,8 +36,12 @@ struct ProductLayout {
   /// Of one channel's weights, with each run filled up to whole steps.
   int64_t padded_length() const { return weight_runs * round_up(run_length, step_weights); }
   /// For how many channels a panel has room.
-  int width(const Panel& panel) const { return is_dot ? panel.channels : panel.vectors * lanes; }
+  int width(const Panel& panel) const { return is_dot ? panel.channels : panel.vectors * lanes / (is_twin ? 2 : 1); }
 
+  int64_t channel_of(const Panel& panel, int index) const {
+    const int64_t place = panel.first_channel + index;
+    return place < channels ? place : place % channels;
+  }
   /// Where among a panel's lanes its channel `index` is.
   int lane_of(const Panel& panel, int index) const {
     return interleaves && panel.vectors == 2 ? index / 8 * 4 + index / 4 % 2 * lanes + index % 4 : index;
@@ -48,14 +54,14 @@ struct ProductLayout {
     T* next = values.data();
     for (const Panel& panel : panels) {
       for (int index = 0; index < panel.channels; ++index)
-        next[lane_of(panel, index)] = of_channel(panel.first_channel + index);
+        next[lane_of(panel, index)] = of_channel(channel_of(panel, index));
       next += 2 * lanes;
     }
     return values;
   }
 
  private:
-  void add_panels(const Layer& layer, int input_size);
+  void add_panels(const Layer& layer, int input_size, bool has_masks);
 };
 
 /// Which of the runs of weights the layer reads, in order: all, unless it is a zone.

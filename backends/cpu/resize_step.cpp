@@ -56,26 +56,24 @@ std::optional<Sampling> sampling_of(const op::Resize& resize, const TensorInfo& 
                   resizes_rows ? shape[last - 1] * row_bytes : row_bytes};
 }
 
-// Adds the step that calls `resize_rows(sampling, row_taps, picture, to)` on each picture's share of a task.
+// Adds the step that calls `resize_rows(sampling, rows, picture, to)` on each picture's share of a task.
 template <class ResizeRows>
 void add_pictures(const Compilation& compilation, const Node& node, Sampling sampling, ResizeRows resize_rows) {
   const int64_t height = std::ssize(sampling.rows);
   const int64_t all_rows = sampling.pictures * height;
   const auto count = static_cast<double>(compilation.graph.info(node.output()).element_count());
   const int tasks = compilation.machine.task_count(count / 4, all_rows);
-  compilation.add_tasks(
-      node.inputs, node.output(), tasks,
-      [=, sampling = std::move(sampling), resize_rows = std::move(resize_rows)](HostProgram::Operands operands,
-                                                                                int task) {
-        const Range part = part_of(all_rows, task, tasks);
-        for (int64_t row = part.begin; row < part.end;) {
-          const auto taps =
-              std::span(sampling.rows).subspan(row % height, std::min(height - row % height, part.end - row));
-          resize_rows(sampling, taps, operands[0] + row / height * sampling.picture_bytes,
-                      operands[1] + row * sampling.output_row_bytes());
-          row += std::ssize(taps);
-        }
-      });
+  compilation.add_tasks(node.inputs, node.output(), tasks,
+                        [=, sampling = std::move(sampling), resize_rows = std::move(resize_rows)](
+                            HostProgram::Operands operands, int task) {
+                          const Range part = part_of(all_rows, task, tasks);
+                          for (int64_t picture = part.begin / height; picture * height < part.end; ++picture) {
+                            const int64_t top = picture * height;
+                            const Range rows{std::max<int64_t>(part.begin - top, 0), std::min(part.end - top, height)};
+                            resize_rows(sampling, rows, operands[0] + picture * sampling.picture_bytes,
+                                        operands[1] + (top + rows.begin) * sampling.output_row_bytes());
+                          }
+                        });
 }
 
 // A small picture's rows are too short to pay for their calls, so each picture is taken as one row.
@@ -90,48 +88,73 @@ void join_rows(Sampling& sampling) {
   sampling.row_bytes = sampling.picture_bytes;
 }
 
-void copy_nearest(const Gatherer& gatherer, std::span<const BlendTap> rows, int64_t row_bytes, const std::byte* picture,
-                  std::byte* to) {
-  const size_t most_rows = row_bytes > 4096 ? 1 : 8;
-  for (size_t first = 0, end = 0; first < rows.size(); first = end) {
-    // A few inputs, evenly spaced, of which each fills as many adjacent outputs.
-    size_t copies = 1;
-    while (first + copies < rows.size() && rows[first + copies].low == rows[first].low) ++copies;
-    end = first + copies;
-    const ptrdiff_t apart = end < rows.size() ? rows[end].low - rows[first].low : 0;
-    const auto goes_on = [&](size_t row) { return rows[row].low == rows[row - copies].low + apart; };
-    while (end < first + most_rows * copies && end + copies <= rows.size() && goes_on(end) && goes_on(end + copies - 1))
-      end += copies;
-    gatherer.run((end - first) / copies, picture + rows[first].low, apart, to + first * row_bytes, copies * row_bytes);
-    for (size_t row = first; copies > 1 && row < end; row += copies) {
-      for (size_t copy = row + 1; copy < row + copies; ++copy)
-        std::memcpy(to + copy * row_bytes, to + row * row_bytes, row_bytes);
+void copy_nearest(const Gatherer& gatherer, std::span<const ptrdiff_t> rows, int64_t row_bytes,
+                  const std::byte* picture, std::byte* to) {
+  if (gatherer.rivals_copying()) return gatherer.run(std::ssize(rows), {picture, 0, rows.data()}, to, row_bytes);
+  for (size_t row = 0; row < rows.size(); ++row, to += row_bytes) {
+    if (row > 0 && rows[row] == rows[row - 1]) {
+      std::memcpy(to, to - row_bytes, row_bytes);
+    } else {
+      gatherer.run(1, {picture + rows[row], 0}, to, 0);
     }
   }
+}
+
+std::vector<ptrdiff_t> nearest_offsets(std::span<const BlendTap> taps) {
+  std::vector<ptrdiff_t> offsets(taps.size());
+  std::ranges::transform(taps, offsets.begin(), &BlendTap::low);
+  return offsets;
 }
 
 void add_nearest(const Compilation& compilation, const Node& node, Sampling geometry) {
   if (geometry.output_row_bytes() <= 128 && geometry.output_row_bytes() * std::ssize(geometry.rows) <= 4096 &&
       geometry.pictures <= 4096)
     join_rows(geometry);
-  std::vector<ptrdiff_t> offsets(geometry.columns.size());
-  std::ranges::transform(geometry.columns, offsets.begin(), &BlendTap::low);
-  Gatherer gatherer(compilation.kernels(), std::move(offsets), geometry.pixel_bytes, geometry.row_bytes);
+  Gatherer gatherer(compilation.machine.kernels, nearest_offsets(geometry.columns), geometry.pixel_bytes,
+                    geometry.row_bytes);
+  std::vector<ptrdiff_t> offsets = nearest_offsets(geometry.rows);
   add_pictures(compilation, node, std::move(geometry),
-               [gatherer = std::move(gatherer)](const Sampling& sampling, std::span<const BlendTap> rows,
-                                                const std::byte* picture, std::byte* to) {
-                 copy_nearest(gatherer, rows, sampling.output_row_bytes(), picture, to);
+               [gatherer = std::move(gatherer), offsets = std::move(offsets)](const Sampling& sampling, Range rows,
+                                                                              const std::byte* picture, std::byte* to) {
+                 copy_nearest(gatherer, std::span(offsets).subspan(rows.begin, rows.size()),
+                              sampling.output_row_bytes(), picture, to);
                });
 }
 
+// None if a pixel fills a good part of a vector by itself.
+std::vector<BlendPiece> pieces_of(const Sampling& sampling, int lanes) {
+  const int64_t size = sampling.pixel_bytes / sampling.channels;
+  if (4 * sampling.channels > lanes || std::ssize(sampling.columns) * sampling.channels > most_blended_at_once ||
+      sampling.row_bytes > 1 << 30) {
+    return {};
+  }
+  std::vector<BlendPiece> pieces;
+  for (const BlendTap& tap : sampling.columns) {
+    for (int64_t channel = 0; channel < sampling.channels; ++channel) {
+      const auto lane = [&](ptrdiff_t place) {
+        return static_cast<int32_t>((place - pieces.back().from) / size + channel);
+      };
+      if (pieces.empty() || pieces.back().count == lanes || lane(tap.low) < 0 || lane(tap.high) >= lanes)
+        pieces.push_back({.from = static_cast<int32_t>(tap.low)});
+      BlendPiece& piece = pieces.back();
+      piece.lows[piece.count] = lane(tap.low);
+      piece.highs[piece.count] = lane(tap.high);
+      piece.weights[piece.count++] = tap.weight;
+    }
+  }
+  return pieces;
+}
+
 void add_linear(const Compilation& compilation, const Node& node, Sampling geometry) {
-  add_pictures(compilation, node, std::move(geometry),
-               [encoding = encoding_of(compilation.graph.info(node.output())), blend = compilation.kernels().blend](
-                   const Sampling& sampling, std::span<const BlendTap> rows, const std::byte* picture, std::byte* to) {
-                 blend({encoding, sampling.columns.data(), std::ssize(sampling.columns), sampling.channels,
-                        sampling.resizes_rows, sampling.picture_bytes},
-                       rows.data(), std::ssize(rows), picture, to);
-               });
+  std::vector<BlendPiece> pieces = pieces_of(geometry, compilation.machine.kernels.lanes);
+  add_pictures(
+      compilation, node, std::move(geometry),
+      [encoding = encoding_of(compilation.graph.info(node.output())), blend = compilation.kernels().blend,
+       pieces = std::move(pieces)](const Sampling& sampling, Range rows, const std::byte* picture, std::byte* to) {
+        blend({encoding, sampling.columns.data(), std::ssize(sampling.columns), sampling.channels,
+               sampling.resizes_rows, sampling.picture_bytes, pieces.empty() ? nullptr : pieces.data()},
+              &sampling.rows[rows.begin], rows.size(), picture, to);
+      });
 }
 
 }  // namespace

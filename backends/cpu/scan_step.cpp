@@ -1,10 +1,13 @@
 // Cumulative sums of reals.
 #include <algorithm>
+#include <cstring>
 
 #include "cpu/steps.hpp"
 
 namespace tenon::cpu {
 namespace {
+
+using Quad [[gnu::vector_size(16)]] = float;
 
 // A tensor as [blocks, length, inner].
 struct Scan {
@@ -17,8 +20,12 @@ struct Scan {
 
   void run(Range blocks, const float* from, float* to) const {
     if (inner >= 4) {
-      for (int64_t block = blocks.begin; block < blocks.end; ++block)
-        by_rows(from + start_of(block), to + start_of(block));
+      for (int64_t block = blocks.begin; block < blocks.end; ++block) {
+        const int64_t start = start_of(block);
+        inner < 8    ? by_columns<4>(from + start, to + start)
+        : inner < 32 ? by_columns<8>(from + start, to + start)
+                     : by_rows(from + start, to + start);
+      }
       return;
     }
     const auto start_of_line = [&](int64_t line) { return start_of(line / inner) + line % inner; };
@@ -34,6 +41,28 @@ struct Scan {
       float* const sums = to + step();
 #pragma omp simd
       for (int64_t column = 0; column < inner; ++column) sums[column] = to[column] + terms[column];
+    }
+  }
+
+  // A short row's sums stay in registers, since the next would wait for them to be stored. The last columns may
+  // overlap.
+  template <int Width>
+  void by_columns(const float* from, float* to) const {
+    const int64_t apart = step();
+    const int64_t lag = scan.exclusive ? apart : 0;
+    for (int64_t next = 0; next < inner; next += Width) {
+      int64_t place = std::min(next, inner - Width);
+      Quad sums[Width / 4] = {};
+      if (scan.exclusive) std::fill_n(to + place, Width, 0.0F);
+      for (int64_t left = length - (scan.exclusive ? 1 : 0); left > 0; --left, place += apart) {
+#pragma GCC unroll 2
+        for (int part = 0; part < Width / 4; ++part) {
+          Quad terms;
+          std::memcpy(&terms, from + place + part * int64_t{4}, sizeof(terms));
+          const Quad sum = sums[part] += terms;
+          std::memcpy(to + place + lag + part * int64_t{4}, &sum, sizeof(sum));
+        }
+      }
     }
   }
 

@@ -9,6 +9,18 @@
 namespace tenon::cpu {
 namespace {
 
+// Enough pixels for up to four vectors of sums, if they are adjacent on both sides.
+int64_t pixels_to_fold(const BandedLayer& banded, const Destination& destination, int lanes) {
+  const Layer& layer = banded.layer;
+  const int64_t channels = layer.output_channels;
+  const bool are_adjacent = layer.columns.stride == 1 &&
+                            banded.pixel_stride == channels * size_of(banded.operand.format) &&
+                            destination.pixel_stride == channels * size_of(destination.encoding.format);
+  if (!layer.is_channelwise() || !layer.node->as<op::Conv>() || layer.residual || !are_adjacent) return 1;
+  if (banded.pixel_stride >= int64_t{4} * lanes) return 1;
+  return std::min(int64_t{4} * lanes / channels, layer.columns.output);
+}
+
 PackedProduct product_of(const Graph& graph, const BandedLayer& banded, const Destination& destination,
                          Machine& machine) {
   const Layer& layer = banded.layer;
@@ -18,7 +30,11 @@ PackedProduct product_of(const Graph& graph, const BandedLayer& banded, const De
     rounded.row_stride = layer.columns.output * rounded.pixel_stride;
     return {graph, rounded, destination, machine};
   }
-  if (!layer.is_winograd()) return {graph, banded, destination, machine};
+  if (!layer.is_winograd()) {
+    BandedLayer folded = banded;
+    folded.layer.fold = pixels_to_fold(banded, destination, machine.kernels.lanes);
+    return {graph, folded, destination, machine};
+  }
   const int64_t from = points_stride(layer);
   const int64_t to = sums_stride(layer);
   const BandedLayer products{products_at_points(layer), {}, true, from, from, 0, 0, banded.tiles_at_once};

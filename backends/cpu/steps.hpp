@@ -61,6 +61,9 @@ void add_chain(const Compilation& compilation, const Chain& chain);
 /// `phases`, of which `chain` is the first.
 HostProgram::KernelName describe_chain(const Chain& chain, size_t phases);
 
+/// For a layer from `match_planar`.
+void add_planar(const Compilation& compilation, const Layer& layer);
+
 /// Whether `node` is a pool that `add_reduction` runs faster than a layer or `add_pool` would.
 bool is_global_average(const Graph& graph, const Node& node);
 

@@ -115,10 +115,10 @@ void pack_at_points(const float* weights, const Layer& products, const ProductLa
   for (size_t index = 0; index < panels_per_point; ++index) {
     // Once its taps are in a panel's order, each point's weights are a sum of whole panels.
     const Panel& panel = layout.panels[index];
-    kernels.copy({4, {4, length * 4}, {panel.channels * ptrdiff_t{4}, 4}}, {length, panel.channels},
+    kernels.copy({4, {4, length * 4}, {layout.width(panel) * ptrdiff_t{4}, 4}}, {length, panel.channels},
                  reinterpret_cast<const std::byte*>(weights + panel.first_channel * length),
                  reinterpret_cast<std::byte*>(taps.data()));
-    const int64_t count = products.depth() * panel.channels;
+    const int64_t count = products.depth() * layout.width(panel);
     size_t place = index;
     for (const Row& vertical : factors) {
       combine(vertical, taps.data(), 3 * count, row_of_taps.data());

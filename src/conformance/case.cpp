@@ -85,7 +85,7 @@ std::string to_string(const Case& test) {
 
 std::vector<Family> all_families() {
   std::vector<Family> all;
-  for (const auto list : {operator_families, composite_families, rare_families, chain_families}) {
+  for (const auto list : {operator_families, composite_families, rare_families, chain_families, planar_families}) {
     for (Family& family : list()) all.push_back(std::move(family));
   }
   return all;

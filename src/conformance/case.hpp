@@ -54,6 +54,7 @@ std::vector<Family> operator_families();
 std::vector<Family> composite_families();
 std::vector<Family> rare_families();
 std::vector<Family> chain_families();
+std::vector<Family> planar_families();
 std::vector<Family> all_families();
 
 /// The same case for the same arguments.

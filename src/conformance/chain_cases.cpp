@@ -5,28 +5,6 @@
 namespace tenon::conformance {
 namespace {
 
-ValueId add_clamp(Draft& draft, ValueId x) {
-  const op::Unary clamp = any_clamp(draft);
-  return draft.one_in(4) ? draft.compute(clamp, {x}) : draft.add(clamp, {x});
-}
-
-/// Any activation, or none.
-ValueId add_activation(Draft& draft, ValueId x) {
-  using enum UnaryFunction;
-  switch (draft.between(0, 9)) {
-    case 0: return x;
-    case 1: return draft.compute(op::Unary{hard_swish}, {x});
-    case 2: return draft.compute(op::Unary{leaky_relu, draft.pick({0.1, 0.2, 1.5})}, {x});
-    case 3: {
-      const Shape slopes{draft.one_in(4) ? 1 : draft.shape(x).back()};
-      return draft.compute(op::Binary{BinaryFunction::prelu},
-                           {x, draft.constant(draft.tensor(slopes, draft.activation(2)))});
-    }
-    case 4: return draft.compute(op::Binary{BinaryFunction::mul}, {x, draft.compute(op::Unary{sigmoid}, {x}, 2)});
-    default: return add_clamp(draft, x);
-  }
-}
-
 /// Mostly a sum, with its operands in either order.
 ValueId add_residual(Draft& draft, ValueId x, ValueId other) {
   const op::Binary binary{draft.one_in(5) ? BinaryFunction::sub : BinaryFunction::add};
@@ -307,26 +285,6 @@ void gated_conv(Draft& draft) {
   draft.output(add_pointwise(draft, x, draft.channels()));
 }
 
-/// Large pictures with their channels first, at either end of a chain or at both.
-void planar_chain(Draft& draft) {
-  draft.avoid_extremes();
-  const int64_t channels = draft.pick({3, 16, 21});
-  const int64_t pixels = 70000 / channels;
-  const int64_t width = draft.between(30, 90);
-  const bool is_flat = draft.one_in(4);
-  const int64_t batch = draft.between(1, 2);
-  ValueId x = draft.input(is_flat ? Shape{batch, channels, pixels} : Shape{batch, channels, pixels / width, width});
-  if (draft.one_in(4)) x = draft.add(op::Unary{UnaryFunction::abs}, {x});
-  x = draft.add(op::Transpose{is_flat ? std::vector{0, 2, 1} : std::vector{0, 2, 3, 1}}, {x});
-  for (int64_t count = draft.between(1, 2); count > 0; --count) {
-    const Sliding sliding = regular_sliding(draft, draft.shape(x), draft.pick({1, 3}), draft.pick({1, 1, 1, 2}));
-    x = add_activation(draft, draft.one_in(3) ? add_depthwise(draft, x, sliding)
-                                              : add_conv(draft, x, sliding, draft.pick({3, 16, 21})));
-  }
-  x = draft.add(op::Transpose{is_flat ? std::vector{0, 2, 1} : std::vector{0, 3, 1, 2}}, {x});
-  draft.output(draft.one_in(3) ? draft.add(op::Concat{draft.pick({1, 2})}, {x, draft.input(draft.shape(x))}) : x);
-}
-
 }  // namespace
 
 std::vector<Family> chain_families() {
@@ -348,7 +306,6 @@ std::vector<Family> chain_families() {
       {"large_bottleneck", large_bottleneck, flavors, 4, tolerance},
       {"chain", chain, flavors, 40, tolerance},
       {"flat_chain", flat_chain, flavors, 40, tolerance},
-      {"planar_chain", planar_chain, {Flavor::float32}, 16, tolerance, false},
       {"large_chain", large_chain, flavors, 6, tolerance},
       {"shared_intermediate", shared_intermediate, flavors, 40, tolerance},
       {"reshaped_conv", reshaped_conv, flavors, 30, tolerance},

@@ -176,6 +176,7 @@ void lines(Draft& draft) {
   using enum op::Reduce::Function;
   const Shape shape = draft.pick<Shape>({{draft.between(100, 3000), draft.between(1, 18)},
                                          {draft.between(1, 40), draft.between(900, 1200)},
+                                         {draft.between(1, 40), draft.between(17, 260)},
                                          {draft.between(1, 12), draft.between(4090, 4140)},
                                          {draft.between(1, 3), draft.between(60, 300), draft.channels()}});
   const ValueId x = draft.input(shape, draft.one_in(2) ? Values::coarse : Values::ordinary);
@@ -249,13 +250,17 @@ void many_groups(Draft& draft) {
   draft.output(add_conv(draft, x, sliding, groups * width(), groups));
 }
 
-/// As in a picture whose channels come first.
-void planar_resize(Draft& draft) {
-  const Shape shape{draft.between(1, 20), draft.between(1, 24), draft.between(1, 70)};
-  op::Resize resize{draft.pick({op::Resize::Method::nearest, op::Resize::Method::linear}), shape};
-  for (const size_t axis : {1, 2})
-    resize.shape[axis] = draft.one_in(2) ? shape[axis] * draft.between(2, 4) : draft.between(1, 3 * shape[axis]);
-  draft.output(draft.add(resize, {draft.input(shape)}));
+/// Too few outputs to fill a vector. An infinity must reach only the sums that hold it.
+void narrow_conv(Draft& draft) {
+  draft.avoid_extremes();
+  const int64_t groups = draft.pick({1, 1, 3, 8});
+  const bool is_depthwise = draft.one_in(3);
+  const Shape shape{draft.between(1, 2), draft.between(1, 9), draft.between(8, 80),
+                    groups * (is_depthwise ? 1 : draft.between(1, 7))};
+  const auto real = [&](int64_t) { return draft.one_in(300) ? INFINITY : draft.real(-1, 1); };
+  const ValueId x = draft.quantized() ? draft.input(shape) : draft.input(tabulate({DataType::float32, shape}, real));
+  draft.output(
+      add_conv(draft, x, any_sliding(draft, shape), groups * (is_depthwise ? 1 : draft.between(1, 8)), groups));
 }
 
 void narrow_transpose(Draft& draft) {
@@ -266,7 +271,7 @@ void narrow_transpose(Draft& draft) {
 }
 
 void long_order(Draft& draft) {
-  const Shape shape{draft.between(1, 4), draft.between(40, 600), draft.pick({1, 1, 3, 9})};
+  const Shape shape{draft.between(1, 4), draft.between(40, 600), draft.pick({1, 1, 3, 5, 9, 33})};
   const ValueId x = draft.input(shape, draft.pick({Values::ordinary, Values::coarse, Values::special}));
   for (const ValueId result : draft.add_many(op::TopK{draft.between(1, 40), 1, draft.one_in(2)}, {x}))
     draft.output(result);
@@ -292,12 +297,12 @@ std::vector<Family> composite_families() {
       {"gather_windows", gather_windows, {float32, int8}, 20, {}, false},
       {"scatter", scatter, {float32, integer}, 30, {}, false},
       {"function_range", function_range, {float32}, 10, {1e-6, 2e-36}, false},
-      {"lines", lines, real, 20, {2e-5, 2e-6}, false},
+      {"lines", lines, real, 30, {2e-5, 2e-6}, false},
       {"short_rows", short_rows, real, 15, one_operation, false},
       {"byte_chain", byte_chain, {uint8, int8}, 40, {}, false},
       {"wide_pool", wide_pool, real, 20, one_operation, false},
       {"many_groups", many_groups, {float32, int8}, 30, {2e-5, 5e-5}, false},
-      {"planar_resize", planar_resize, {float32, uint8}, 30, one_operation, false},
+      {"narrow_conv", narrow_conv, real, 60, long_sum, false},
       {"narrow_transpose", narrow_transpose, {float32, int8}, 40, {}, false},
       {"long_order", long_order, {float32, integer}, 20, {}, false},
       {"wide_resize", wide_resize, real, 10, one_operation, false},

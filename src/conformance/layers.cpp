@@ -154,4 +154,25 @@ op::Unary any_clamp(Draft& draft) {
       {{clamp, 0, infinity}, {clamp, 0, 6}, {clamp, 0, 6}, {clamp, -1, 1}, {clamp, -infinity, 2}});
 }
 
+ValueId add_clamp(Draft& draft, ValueId x) {
+  const op::Unary clamp = any_clamp(draft);
+  return draft.one_in(4) ? draft.compute(clamp, {x}) : draft.add(clamp, {x});
+}
+
+ValueId add_activation(Draft& draft, ValueId x) {
+  using enum UnaryFunction;
+  switch (draft.between(0, 9)) {
+    case 0: return x;
+    case 1: return draft.compute(op::Unary{hard_swish}, {x});
+    case 2: return draft.compute(op::Unary{leaky_relu, draft.pick({0.1, 0.2, 1.5})}, {x});
+    case 3: {
+      const Shape slopes{draft.one_in(4) ? 1 : draft.shape(x).back()};
+      return draft.compute(op::Binary{BinaryFunction::prelu},
+                           {x, draft.constant(draft.tensor(slopes, draft.activation(2)))});
+    }
+    case 4: return draft.compute(op::Binary{BinaryFunction::mul}, {x, draft.compute(op::Unary{sigmoid}, {x}, 2)});
+    default: return add_clamp(draft, x);
+  }
+}
+
 }  // namespace tenon::conformance

@@ -36,5 +36,8 @@ void shared_bytes(Draft& draft);
 
 /// ReLU, ReLU6 or another clamp.
 op::Unary any_clamp(Draft& draft);
+ValueId add_clamp(Draft& draft, ValueId x);
+/// Any activation, or none.
+ValueId add_activation(Draft& draft, ValueId x);
 
 }  // namespace tenon::conformance

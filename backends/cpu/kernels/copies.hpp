@@ -174,63 +174,71 @@ inline void copy(const Copy& copy, Block block, const std::byte* from, std::byte
   }
 }
 
-/// 8-bit values to int16 or to the other 8-bit format, which need no floats between. `To` has the wider lanes.
-template <class To>
-TENON_INLINE void recode_bytes(const Recode& recode, int64_t count, const std::byte* from, std::byte* to) {
-  const int sign = recode.from.format == Format::int8 ? 128 : 0;
-  const int shift = recode.to.offset - recode.from.offset - sign;
-  const hn::ScalableTag<To> tag;
-  constexpr int64_t width = vector_bytes / sizeof(To);
-  if (count < width) {
-    for (int64_t index = 0; index < count; ++index) {
-      const auto value = static_cast<To>((static_cast<int>(from[index]) ^ sign) + shift);
-      std::memcpy(to + index * sizeof(To), &value, sizeof(To));
-    }
-    return;
+/// 8-bit values to int16 or to the other 8-bit format, which need no floats between. `To` has the wider lanes. Rows
+/// take the widest vector that they fill.
+template <class To, int Width = vector_bytes / sizeof(To)>
+void recode_bytes(const Recode& recode, Block block, const std::byte* from, ptrdiff_t from_row, std::byte* to,
+                  ptrdiff_t to_row) {
+  if constexpr (Width > 1) {
+    constexpr int narrower = Width > 16 ? 16 : Width / 2;
+    if (block.columns < Width) return recode_bytes<To, narrower>(recode, block, from, from_row, to, to_row);
   }
+  const hn::CappedTag<To, Width> tag;
+  const int sign = recode.from.format == Format::int8 ? 128 : 0;
   const auto signs = hn::Set(tag, static_cast<To>(sign));
-  const auto shifts = hn::Set(tag, static_cast<To>(shift));
-  for (int64_t next = 0; next < count; next += width) {
-    const int64_t index = smaller(next, count - width);
+  const auto shifts = hn::Set(tag, static_cast<To>(recode.to.offset - recode.from.offset - sign));
+  const auto convert = [&](int64_t index) TENON_INLINE_LAMBDA {
     const auto bytes = load(hn::Rebind<uint8_t, decltype(tag)>{}, from + index);
     if constexpr (sizeof(To) == 1) {
       store(hn::Add(hn::Xor(bytes, signs), shifts), to + index);
     } else {
       store(hn::Add(hn::Xor(hn::PromoteTo(tag, bytes), signs), shifts), to + index * sizeof(To));
     }
+  };
+  const int64_t last = block.columns - Width;
+  for (int64_t row = 0; row < block.rows; ++row, from += from_row, to += to_row) {
+    for (int64_t index = 0; index < last; index += Width) convert(index);
+    convert(last);
   }
 }
 
 inline void recode(const Recode& recode, Block block, const std::byte* from, ptrdiff_t from_row, std::byte* to,
                    ptrdiff_t to_row) {
-  const auto for_each_row = [&](const auto& convert) TENON_INLINE_LAMBDA {
-    for (int64_t row = 0; row < block.rows; ++row) convert(from + row * from_row, to + row * to_row);
-  };
-  const int64_t count = block.columns;
-  const Recode encodings = recode;  // a copy, which no store can change
-  if (recode.from.format <= Format::int16) {
-    const size_t bytes = count * (recode.from.format == Format::real ? 4 : 2);
-    for_each_row([&](const std::byte* in, std::byte* out) { copy_bytes(out, in, bytes); });
-  } else if (recode.to.format == Format::int16) {
-    for_each_row([&](const std::byte* in, std::byte* out) { recode_bytes<int16_t>(encodings, count, in, out); });
-  } else {
-    for_each_row([&](const std::byte* in, std::byte* out) { recode_bytes<uint8_t>(encodings, count, in, out); });
+  if (recode.from.format > Format::int16) {
+    return (recode.to.format == Format::int16 ? recode_bytes<int16_t> : recode_bytes<uint8_t>)(recode, block, from,
+                                                                                               from_row, to, to_row);
   }
+  const size_t bytes = block.columns * (recode.from.format == Format::real ? 4 : 2);
+  for (int64_t row = 0; row < block.rows; ++row) copy_bytes(to + row * to_row, from + row * from_row, bytes);
 }
 
-/// Packs `depth` rows of twice the lanes as a panel of `dense_pairs`.
-inline void pack_pairs(Encoding encoding, int64_t depth, const std::byte* from, ptrdiff_t from_row, std::byte* to) {
-  const Words sign = hn::Set(WordTag{}, encoding.format == Format::int8 ? 128 : 0);
-  const Words offset = hn::Add(hn::Set(WordTag{}, static_cast<int16_t>(encoding.offset)), sign);
+inline void pack_pairs(Encoding encoding, Block block, const std::byte* from, ptrdiff_t from_row, std::byte* to) {
+  const WordTag tag;
+  const Words sign = hn::Set(tag, encoding.format == Format::int8 ? 128 : 0);
+  const Words offset = hn::Add(hn::Set(tag, static_cast<int16_t>(encoding.offset)), sign);
+  // A whole vector may run past a narrow row, into lanes that are never stored, but not past the last row.
+  const int64_t whole_rows = block.rows - (2 * lanes - block.columns + from_row - 1) / from_row;
   const auto read = [&](int64_t row) TENON_INLINE_LAMBDA {
-    const auto stored = load(hn::Rebind<uint8_t, WordTag>{}, from + row * from_row);
-    return hn::Sub(hn::Xor(hn::PromoteTo(WordTag{}, stored), sign), offset);
+    const hn::Rebind<uint8_t, WordTag> bytes;
+    const std::byte* const start = from + row * from_row;
+    const auto stored = row < whole_rows ? load(bytes, start) : load(bytes, start, static_cast<int>(block.columns));
+    return hn::Sub(hn::Xor(hn::PromoteTo(tag, stored), sign), offset);
   };
-  for (int64_t row = 0; row < depth; row += 2, to += 2 * vector_bytes) {
+  for (int64_t row = 0; row < block.rows; row += 2) {
     const Words first = read(row);
-    const Words second = row + 1 < depth ? read(row + 1) : hn::Zero(WordTag{});
-    store(steps.pairs_lie_apart ? first : hn::InterleaveLower(WordTag{}, first, second), to);
-    store(steps.pairs_lie_apart ? second : hn::InterleaveUpper(WordTag{}, first, second), to + vector_bytes);
+    const Words second = row + 1 < block.rows ? read(row + 1) : hn::Zero(tag);
+    if (block.columns > lanes) {
+      store(steps.pairs_lie_apart ? first : hn::InterleaveLower(tag, first, second), to);
+      store(steps.pairs_lie_apart ? second : hn::InterleaveUpper(tag, first, second), to + vector_bytes);
+      to += 2 * vector_bytes;
+      continue;
+    }
+    const auto widened = [](Words words) TENON_INLINE_LAMBDA {
+      return hn::PromoteTo(IntTag{}, hn::BitCast(hn::Rebind<uint16_t, IntTag>{}, hn::LowerHalf(words)));
+    };
+    const Ints pairs = hn::Or(widened(first), hn::ShiftLeft<16>(widened(second)));
+    store(steps.pairs_lie_apart ? hn::ConcatLowerLower(tag, second, first) : hn::BitCast(tag, pairs), to);
+    to += vector_bytes;
   }
 }
 

@@ -60,7 +60,7 @@ TENON_INLINE void compute_dots(const Product& product, const std::byte* input, c
         sums[row][channel] = Mac::add(sums[row][channel], x, weights[channel]);
     }
   };
-  const ptrdiff_t overlap = product.last_step_overlap;
+  const ptrdiff_t overlap = product.last_step_excess;
   const ptrdiff_t whole_bytes = (product.segment_steps - (overlap > 0 ? 1 : 0)) * ptrdiff_t{vector_bytes};
   const int32_t* segment = product.segments;
   const int32_t* skipped = product.skipped_steps;

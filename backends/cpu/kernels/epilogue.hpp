@@ -21,11 +21,14 @@ struct AnyChoices {
   const float* pixel_scales = nullptr;
 };
 
+/// In place of a count of channels: the panel's own, by a mask.
+inline constexpr int masked_channels = 0;
+
 /// The same for the usual epilogues, which then have no branch and work straight on the sums' registers.
 template <int Channels, bool ToBytes, bool HasResidual>
 struct KnownChoices {
   static constexpr bool known = true;
-  static constexpr Known<Channels> channels = {};
+  [[no_unique_address]] std::conditional_t<Channels == masked_channels, int, Known<Channels>> channels = {};
   static constexpr bool to_bytes = ToBytes;
   static constexpr bool has_residual = HasResidual;
   static constexpr const float* pixel_scales = nullptr;
@@ -40,19 +43,20 @@ class RealPixels {
 
   TENON_INLINE void write(const Floats (&sums)[Vectors], const Choices& choices, const std::byte* residual,
                           std::byte* to) const {
-    const auto count = [&] {
-      if constexpr (Vectors == 1) {
-        return choices.channels;
-      } else {
-        return AllLanes{};
-      }
-    }();
-    TENON_UNROLL
-    for (int vector = 0; vector < Vectors; ++vector) {
+    const auto write_vector = [&](int vector, auto count) TENON_INLINE_LAMBDA {
       Floats x = clamp(sums[vector], bounds_);
       if (choices.has_residual)
         x = clamp(hn::Add(x, load(FloatTag{}, residual + vector * vector_bytes, count)), residual_bounds_);
       store(x, to + vector * vector_bytes, count);
+    };
+    if constexpr (Vectors == 1) {
+      write_vector(0, choices.channels);
+    } else if constexpr (has_masks && std::is_same_v<decltype(choices.channels), int>) {
+      write_vector(0, AllLanes{});
+      write_vector(1, choices.channels - lanes);
+    } else {
+      write_vector(0, AllLanes{});
+      write_vector(1, AllLanes{});
     }
   }
 
@@ -148,6 +152,8 @@ class Finisher {
     if constexpr (!Choices::known) {
       choices_ = {own.channels, stores_bytes(product.epilogue), band.residual != nullptr,
                   Mac::channelwise ? band.pixel_scales : nullptr};
+    } else if constexpr (std::is_same_v<decltype(choices_.channels), int>) {
+      choices_.channels = own.channels;
     }
     output_ = band.output + own.first_channel * (!Mac::quantized ? 4 : choices_.to_bytes ? 1 : 2);
     residual_ = choices_.has_residual ? band.residual + own.first_channel * (Mac::quantized ? 1 : 4) : nullptr;

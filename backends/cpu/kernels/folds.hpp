@@ -66,6 +66,21 @@ TENON_INLINE Floats largest_along(int64_t count, const Term& term, const Larger&
       [&](int64_t vector) TENON_INLINE_LAMBDA { return term(vector * lanes, AllLanes{}); }, larger);
 }
 
+/// A lane for each of the vectors, which combines all of that one's lanes. They are spent.
+template <class Vector, class Combine>
+TENON_INLINE Vector fold_lanes(Vector (&vectors)[lanes], const Combine& combine) {
+  const hn::DFromV<Vector> tag;
+  TENON_UNROLL
+  for (int count = lanes / 2; count > 0; count /= 2) {
+    TENON_UNROLL
+    for (int index = 0; index < count; ++index) {
+      const Vector first = vectors[2 * index], second = vectors[2 * index + 1];
+      vectors[index] = combine(hn::ConcatEven(tag, second, first), hn::ConcatOdd(tag, second, first));
+    }
+  }
+  return vectors[0];
+}
+
 /// As `for_each_vector`, but with no overlap, for work in place.
 template <class Visit>
 TENON_INLINE void for_each_vector_once(int64_t count, const Visit& visit) {

@@ -24,7 +24,9 @@ TENON_INLINE Floats saturate(Floats x, Clamp bounds) {
 
 /// NaN if either is.
 TENON_INLINE Floats maximum(Floats a, Floats b) {
-#if HWY_ARCH_X86
+#if defined(__AVX512F__)
+  return Floats{_mm512_mask_max_ps(a.raw, _mm512_cmp_ps_mask(a.raw, a.raw, _CMP_ORD_Q), a.raw, b.raw)};
+#elif HWY_ARCH_X86
   return hn::Or(hn::Max(a, b), hn::VecFromMask(FloatTag{}, hn::IsNaN(a)));  // all ones are a NaN
 #else
   return Floats(vmaxq_f32(a.raw, b.raw));

@@ -13,6 +13,18 @@ TENON_INLINE Word read_word(const std::byte* from) {
   return hn::Set(IntTag{}, word);
 }
 
+#if defined(__AVX512F__)
+/// These fill the even lanes with one word, and the odd ones with the next or with zero.
+TENON_INLINE Word read_two_words(const std::byte* from) {
+  int64_t words = 0;
+  std::memcpy(&words, from, sizeof(words));
+  return Word{_mm512_set1_epi64(words)};
+}
+TENON_INLINE Word read_lone_word(const std::byte* from) {
+  return Word{_mm512_maskz_broadcastd_epi32(0x5555, _mm_loadu_si32(from))};
+}
+#endif
+
 TENON_INLINE Floats add_real(Floats sums, Word x, Floats w) { return hn::MulAdd(hn::BitCast(FloatTag{}, x), w, sums); }
 
 TENON_INLINE IntSums add_pairs(IntSums sums, Words x, Words w) {

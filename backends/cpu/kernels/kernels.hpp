@@ -24,8 +24,8 @@ struct Clamp {
 // ---- Products: convolutions, matrix products and quantized averages
 
 /// The multiply-accumulate step of a product. A dense one broadcasts a few bytes of input against a vector of weights,
-/// a channel to a lane. A dot takes a vector of input and of weights for one channel. The rest are channelwise: they
-/// take a vector of input, a channel to a lane.
+/// a channel to a lane. A twin one broadcasts twice as many, and gives each channel two lanes. A dot takes a vector of
+/// input and of weights for one channel. The rest are channelwise: they take a vector of input, a channel to a lane.
 enum class Mac : uint8_t {
   dense_real,
   dense_pairs,           ///< two int16 inputs by two int16 weights
@@ -33,6 +33,8 @@ enum class Mac : uint8_t {
   dense_rescaled_pairs,  ///< likewise, between `round_rows` and a real result
   dense_raw_pairs,       ///< two int16 inputs by two int16 weights, whose sums are stored as they are
   dense_bytes,           ///< 8-bit inputs by int8 weights; not on every processor
+  twin_real,             ///< nor are these two
+  twin_bytes,
   dot_real,
   dot_pairs,
   channelwise_real,
@@ -109,7 +111,7 @@ struct Product {
   const int32_t* skipped_steps;  ///< of the weights, before each segment or pair; or null
   int segment_count;
   int segment_steps;
-  int last_step_overlap;  ///< in bytes, with the step before it, in each segment of a dot
+  int last_step_excess;  ///< in bytes, past the end of each segment of a dot or twin step
   Slide slide;
 
   const Panel* panels;
@@ -186,7 +188,8 @@ struct Recode {
 struct OperatorKernels;
 
 struct Kernels {
-  int lanes;  ///< of 32 bits
+  int lanes;       ///< of 32 bits
+  bool has_masks;  ///< Part of a vector is stored as quickly as a whole one.
   Steps steps;
   void (*products[mac_count])(const Product&, const Band&);  ///< null where the processor lacks the step
   /// One tile each. Points go by row and column, and hold their channels densely.
@@ -198,7 +201,8 @@ struct Kernels {
 
   void (*copy)(const Copy&, Block, const std::byte* from, std::byte* to);
   void (*recode)(const Recode&, Block, const std::byte* from, ptrdiff_t from_row, std::byte* to, ptrdiff_t to_row);
-  void (*pack_pairs)(Encoding, int64_t depth, const std::byte* from, ptrdiff_t from_row, std::byte* to);
+  /// Packs the rows of 8-bit values, which have twice the lanes at most, as a panel of `dense_pairs`.
+  void (*pack_pairs)(Encoding, Block, const std::byte* from, ptrdiff_t from_row, std::byte* to);
   const OperatorKernels& operators;
 };
 

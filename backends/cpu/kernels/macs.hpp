@@ -12,6 +12,7 @@ namespace tenon::cpu::TENON_ISA {
 struct Taps {
   ptrdiff_t first;
   ptrdiff_t second;
+  bool is_half = false;  ///< A twin step has only its first word.
 };
 
 /// What a step is unless it says otherwise.
@@ -23,6 +24,7 @@ struct UsualStep {
   static constexpr bool rescaled = false;                           // integer sums give real results
   static constexpr bool raw = false;                                // sums are stored as they are
   static constexpr bool channelwise = false;
+  static constexpr bool twin = false;
   static constexpr int input_bytes = 4;
   static constexpr int weight_bytes = sizeof(Weights);
   static constexpr int rows = 6;           // of a tile that is at least two vectors wide
@@ -41,11 +43,13 @@ struct UsualStep {
 };
 
 struct DenseReal : UsualStep<Floats, Floats> {
+  TENON_INLINE static Floats add(Floats sums, Word x, Floats w) { return add_real(sums, x, w); }
+
   template <int Count>
   TENON_INLINE static void step(Floats (&sums)[Count], const std::byte* pixel, Taps taps, const Floats (&w)[Count]) {
     const Word x = read_word(pixel + taps.first);
     TENON_UNROLL
-    for (int index = 0; index < Count; ++index) sums[index] = add_real(sums[index], x, w[index]);
+    for (int index = 0; index < Count; ++index) sums[index] = add(sums[index], x, w[index]);
   }
 };
 
@@ -78,11 +82,13 @@ struct DenseRawPairs : DensePairs {
 
 #if defined(TENON_QUADS)
 struct DenseBytes : UsualStep<IntSums, Ints> {
+  TENON_INLINE static IntSums add(IntSums sums, Word x, Ints w) { return add_word_quads(sums, x, w); }
+
   template <int Count>
   TENON_INLINE static void step(IntSums (&sums)[Count], const std::byte* pixel, Taps taps, const Ints (&w)[Count]) {
     const Word x = read_word(pixel + taps.first);
     TENON_UNROLL
-    for (int index = 0; index < Count; ++index) sums[index] = add_word_quads(sums[index], x, w[index]);
+    for (int index = 0; index < Count; ++index) sums[index] = add(sums[index], x, w[index]);
   }
 };
 #elif defined(TENON_OCTETS)
@@ -113,6 +119,36 @@ struct DenseBytes : UsualStep<IntSums, int8x16x2_t> {
     TENON_UNROLL
     for (int index = 0; index < 2 * Count; ++index)
       sums[index % 2][index / 2] = add_octets(sums[index % 2][index / 2], x, w[index / 2].val[index % 2]);
+  }
+};
+#endif
+
+#if defined(__AVX512F__)
+/// A dense step for at most half a vector of channels. The even lanes take one word of input, and the odd ones the
+/// next.
+template <class Dense>
+struct Twin : Dense {
+  using Sums = typename Dense::Sums;
+  static constexpr bool twin = true;
+  static constexpr int input_bytes = 8;
+
+  TENON_INLINE static void step(Sums (&sums)[1], const std::byte* pixel, Taps taps,
+                                const typename Dense::Weights (&w)[1]) {
+    const Word x = taps.is_half ? read_lone_word(pixel + taps.first) : read_two_words(pixel + taps.first);
+    sums[0] = Dense::add(sums[0], x, w[0]);
+  }
+
+  /// Each channel's two lanes together.
+  TENON_INLINE static Sums total(Sums sums, Sums initial) {
+    const auto add_up = [](auto twins, auto first) TENON_INLINE_LAMBDA {
+      const hn::DFromV<decltype(twins)> tag;
+      return hn::Add(hn::Add(hn::ConcatEven(tag, twins, twins), hn::ConcatOdd(tag, twins, twins)), first);
+    };
+    if constexpr (Dense::quantized) {
+      return as_sums(add_up(Ints{as_raw(sums)}, Ints{as_raw(initial)}).raw);
+    } else {
+      return add_up(sums, initial);
+    }
   }
 };
 #endif

@@ -157,6 +157,21 @@ struct ColumnNorm {
   Clamp clamp;
 };
 
+// ---- Convolutions with their channels first
+
+/// One group's outputs, each of which is a plane. Rows have at least a vector of pixels.
+struct PlanarProduct {
+  const ptrdiff_t* terms;  ///< in bytes, from an output's own place in the first plane of input
+  int64_t term_count;
+  int64_t outputs;
+  const float* weights;  ///< by output and term
+  const float* biases;
+  Clamp clamp;
+  ptrdiff_t from_row;
+  ptrdiff_t to_row;
+  ptrdiff_t to_plane;
+};
+
 // ---- Recurrent cells
 
 /// Part of one step of a recurrent layer with the usual activations, for one entry of its batch. The input, output and
@@ -216,6 +231,17 @@ struct BlendTap {
   float weight;
 };
 
+/// Up to a vector of adjacent outputs in a row, whose inputs all lie within one vector.
+struct BlendPiece {
+  int32_t lows[16] = {};  ///< the lanes of those inputs
+  int32_t highs[16] = {};
+  float weights[16] = {};
+  int32_t from;  ///< in bytes
+  int32_t count = 0;
+};
+
+inline constexpr int64_t most_blended_at_once = 2048;  ///< elements of a row
+
 /// Linear resizing along columns, and then along rows if `blends_rows`. If not, each row is its tap's `low`.
 struct Blend {
   Encoding encoding;
@@ -223,18 +249,32 @@ struct Blend {
   int64_t column_count;
   int64_t channels;
   bool blends_rows;
-  ptrdiff_t picture_bytes;  ///< of the input
+  ptrdiff_t picture_bytes;   ///< of the input
+  const BlendPiece* pieces;  ///< the same as `columns`, for short rows of few channels; or null
 };
 
-/// Makes 16 bytes of a row from two pieces of that size in another. Each byte has an index in one piece alone.
-struct Shuffle {
-  static constexpr int size = 16;
+/// Makes a piece of a row from two pieces of another. Pieces have 16 bytes, or a whole vector's if the shuffle is wide.
+struct alignas(64) Shuffle {
+  static constexpr int block = 16;
   static constexpr uint8_t none = 128;
 
-  uint8_t indices[2][size] = {};
-  int32_t from[2];
+  /// Each byte's place in the first piece, and then in the second, of which one is `none`. In a wide shuffle, it is
+  /// each byte's place in its own block of the `words`.
+  uint8_t bytes[64] = {};
+  int32_t words[16] = {};  ///< the lane of each, counting through both pieces
+  int32_t from[2];         ///< in bytes
   int32_t to;
 };
+
+/// Where the rows of a block start: evenly spaced, or else at the listed offsets.
+struct SourceRows {
+  const std::byte* start;
+  ptrdiff_t stride;
+  const ptrdiff_t* offsets = nullptr;
+};
+
+/// Each row takes a shuffle for each of the block's columns.
+using ShuffleKernel = void (*)(const Shuffle*, Block, SourceRows from, std::byte* to, ptrdiff_t to_row);
 
 struct OperatorKernels {
   void (*rescale)(const Rescale&, int64_t count, const std::byte* from, std::byte* to);
@@ -262,6 +302,7 @@ struct OperatorKernels {
   /// A matrix times a vector, and a vector times a matrix.
   void (*dot_rows)(Block, const std::byte* matrix, ptrdiff_t stride, const float* vector, float* to);
   void (*weigh_rows)(Block, const std::byte* matrix, ptrdiff_t stride, const float* vector, float* to);
+  void (*convolve_planes)(const PlanarProduct&, Block, const std::byte* from, std::byte* to);
   /// scores * scale + mask, in place; or the mask alone, if it `replaces` and is not 0.
   void (*mask_scores)(float scale, bool replaces, int64_t count, Run mask, std::byte* scores);
 
@@ -271,8 +312,7 @@ struct OperatorKernels {
   void (*blend)(const Blend&, const BlendTap* rows, int64_t row_count, const std::byte* picture, std::byte* to);
   /// Copies the `unit` bytes at each of the offsets.
   void (*gather)(size_t unit, const ptrdiff_t* offsets, int64_t count, const std::byte* from, std::byte* to);
-  /// Each row takes a shuffle for each of the block's columns.
-  void (*shuffle)(const Shuffle*, Block, const std::byte* from, ptrdiff_t from_row, std::byte* to, ptrdiff_t to_row);
+  ShuffleKernel narrow_shuffle, wide_shuffle;
 };
 
 }  // namespace tenon::cpu

@@ -7,6 +7,7 @@
 #include "cpu/kernels/look_up.hpp"
 #include "cpu/kernels/matrices.hpp"
 #include "cpu/kernels/norms.hpp"
+#include "cpu/kernels/planes.hpp"
 #include "cpu/kernels/pools.hpp"
 #include "cpu/kernels/reductions.hpp"
 #include "cpu/kernels/sampling.hpp"
@@ -40,6 +41,7 @@ constexpr OperatorKernels operator_kernels = {
     .column_moments = column_moments,
     .dot_rows = dot_rows,
     .weigh_rows = weigh_rows,
+    .convolve_planes = convolve_planes,
     .mask_scores = mask_scores,
     .plain_cells = plain_cells,
     .lstm = lstm,
@@ -49,7 +51,8 @@ constexpr OperatorKernels operator_kernels = {
     .fixed_point_lstm = fixed_point::step,
     .blend = blend,
     .gather = gather,
-    .shuffle = shuffle,
+    .narrow_shuffle = shuffle<NarrowShuffler>,
+    .wide_shuffle = shuffle<WideShuffler>,
 };
 
 }  // namespace tenon::cpu::TENON_ISA

@@ -20,7 +20,8 @@ class Tile {
         segments_(product.segments),
         segments_end_(product.segments + product.segment_count),
         skipped_steps_(product.skipped_steps),
-        segment_bytes_(ptrdiff_t{Mac::input_bytes} * product.segment_steps),
+        ends_in_half_(Mac::twin && product.last_step_excess >= 4),
+        segment_bytes_(ptrdiff_t{Mac::input_bytes} * (product.segment_steps - (ends_in_half_ ? 1 : 0))),
         initial_(product.initial + panel * 2 * vector_bytes),
         weights_(product.weights + product.panels[panel].weights_offset),
         panel_stride_(Panels > 1 ? product.panels[panel + 1].weights_offset - product.panels[panel].weights_offset : 0),
@@ -51,7 +52,7 @@ class Tile {
       asm("" : "+r"(pixels[row]));  // or the compiler adds `input_` again in each step
       TENON_UNROLL
       for (int column = 0; column < columns; ++column)
-        sums[row][column] = Mac::initial(initial_ + column * vector_bytes);
+        sums[row][column] = Mac::twin ? typename Mac::Sums{} : Mac::initial(initial_ + column * vector_bytes);
     }
     exchange(sums);
     const std::byte* weights = weights_;
@@ -66,9 +67,14 @@ class Tile {
         const ptrdiff_t end = place + segment_bytes_;
         do step(sums, pixels, {place, 0}, weights);
         while ((place += Mac::input_bytes) != end);
+        if (Mac::twin && ends_in_half_) step(sums, pixels, {place, 0, true}, weights);
       }
     } while ((segment += Mac::channelwise && Mac::quantized ? 2 : 1) != segments_end_);
     exchange(sums);
+    if constexpr (Mac::twin) {
+      TENON_UNROLL
+      for (int row = 0; row < Held; ++row) sums[row][0] = Mac::total(sums[row][0], Mac::initial(initial_));
+    }
   }
 
   template <int Held>
@@ -106,7 +112,8 @@ class Tile {
   const int32_t* segments_;
   const int32_t* segments_end_;
   const int32_t* skipped_steps_;
-  ptrdiff_t segment_bytes_;
+  bool ends_in_half_;
+  ptrdiff_t segment_bytes_;  // of whole steps
   const std::byte* initial_;
   const std::byte* weights_;
   ptrdiff_t panel_stride_;
@@ -115,16 +122,16 @@ class Tile {
   uintptr_t pace_;
 };
 
-/// Computes the pixels from `begin` on, until at most `leave` are left, and returns the first of those. The band has
-/// at least `Rows` pixels, and the last tile may overlap the one before. The panels' weights stay in cache meanwhile.
+/// Computes pixels until at most `leave` are left, and returns the first of those. The band has at least `Rows` pixels,
+/// and the last tile may overlap the one before. The panels' weights stay in cache meanwhile.
 template <class Mac, int Rows, int Vectors, int Panels, class Choices>
-[[gnu::noinline]] int strip(const Product& product, const Band& band, int panel, int begin, int leave) {
+[[gnu::noinline]] int strip(const Product& product, const Band& band, int panel, int leave) {
   Tile<Mac, Rows, Vectors, Panels> tile(product, band, panel);
   using Finish = Finisher<Mac, Vectors, Choices>;
   const Finish finish(product, band, panel);
   const ptrdiff_t last = band.pixels - Rows;
   const ptrdiff_t end = band.pixels - leave;
-  ptrdiff_t next = begin;
+  ptrdiff_t next = 0;
   for (; next < end; next += Rows) {
     const ptrdiff_t pixel = smaller(next, last);
     typename Mac::Sums sums[Rows][Vectors * Panels];
@@ -137,24 +144,51 @@ template <class Mac, int Rows, int Vectors, int Panels, class Choices>
   return static_cast<int>(next);
 }
 
+/// One copy of the epilogue serves all short tiles, of which a band has too few to pay for their own.
+template <class Mac, int Vectors>
+[[gnu::noinline]] void finish_rows(const Product& product, const Band& band, int panel, ptrdiff_t pixel, int rows,
+                                   const typename Mac::Sums (*sums)[1][Vectors]) {
+  const Finisher<Mac, Vectors, AnyChoices> finish(product, band, panel);
+#pragma GCC unroll 1
+  for (int row = 0; row < rows; ++row) finish(sums[row], pixel + row, 0);
+}
+
+/// One tile, from `pixel` on.
+template <class Mac, int Rows, int Vectors, int Panels>
+[[gnu::noinline]] void short_tile(const Product& product, const Band& band, int panel, ptrdiff_t pixel) {
+  typename Mac::Sums sums[Rows][Vectors * Panels];
+  Tile<Mac, Rows, Vectors, Panels>(product, band, panel).compute(pixel, sums);
+  typename Mac::Sums by_panel[Panels][Rows][1][Vectors];
+  TENON_UNROLL
+  for (int row = 0; row < Rows; ++row) {
+    TENON_UNROLL
+    for (int column = 0; column < Vectors * Panels; ++column)
+      by_panel[column / Vectors][row][0][column % Vectors] = sums[row][column];
+  }
+  for (int other = 0; other < Panels; ++other)
+    finish_rows<Mac, Vectors>(product, band, panel + other, pixel, Rows, by_panel[other]);
+}
+
 /// `strip` with the quickest epilogue that does the job.
 template <class Mac, int Rows, int Vectors, int Panels>
 TENON_INLINE int main_strip(const Product& product, const Band& band, int panel, int leave) {
   const auto with = [&]<class Choices>(Choices) TENON_INLINE_LAMBDA {
-    return strip<Mac, Rows, Vectors, Panels, Choices>(product, band, panel, 0, leave);
+    return strip<Mac, Rows, Vectors, Panels, Choices>(product, band, panel, leave);
   };
-  constexpr int all = Vectors * lanes;
+  constexpr bool is_masked = has_masks && Panels == 1;
+  constexpr int all = is_masked ? masked_channels : Vectors * lanes;
   const int channels = product.panels[panel].channels;
+  const bool is_usual = is_masked || channels == all;
   const bool to_bytes = stores_bytes(product.epilogue);
   if (Mac::raw) return with(KnownChoices<all, false, false>{});
   if (Mac::channelwise && band.pixel_scales != nullptr) return with(AnyChoices{});
   if (band.residual != nullptr) {
     if constexpr (!Mac::channelwise) {
-      if (channels == all && to_bytes == Mac::quantized) return with(KnownChoices<all, Mac::quantized, true>{});
+      if (is_usual && to_bytes == Mac::quantized) return with(KnownChoices<all, Mac::quantized, true>{});
     }
-  } else if (channels == all) {
+  } else if (is_usual) {
     return to_bytes ? with(KnownChoices<all, Mac::quantized, false>{}) : with(KnownChoices<all, false, false>{});
-  } else if constexpr (Mac::channelwise && Mac::quantized) {
+  } else if constexpr (Mac::channelwise && Mac::quantized && !is_masked) {
     if (channels == lanes)
       return to_bytes ? with(KnownChoices<lanes, true, false>{}) : with(KnownChoices<lanes, false, false>{});
   }
@@ -176,11 +210,12 @@ void run_panels(const Product& product, const Band& band, int panel) {
   const int leave = Mac::channelwise ? 0 : pixels_for_short_tiles(band.pixels, rows);
   int done = band.pixels < rows ? 0 : main_strip<Mac, rows, Vectors, Panels>(product, band, panel, leave);
   const auto finish_with = [&]<int Rows>(Known<Rows>, int most_left) TENON_INLINE_LAMBDA {
-    if (band.pixels >= Rows && band.pixels - done > most_left)
-      done = strip<Mac, Rows, Vectors, Panels, AnyChoices>(product, band, panel, done, most_left);
+    for (; band.pixels >= Rows && band.pixels - done > most_left; done += Rows)
+      short_tile<Mac, Rows, Vectors, Panels>(product, band, panel, smaller(done, band.pixels - Rows));
   };
   if constexpr (std::is_same_v<Mac, DenseReal>) finish_with(Known<5>{}, band.pixels == 5 || Vectors == 1 ? 4 : 8);
-  finish_with(Known<4>{}, 2);
+  finish_with(Known<4>{}, Mac::rows_together == 2 ? 2 : 3);
+  if constexpr (Mac::rows_together == 1) finish_with(Known<3>{}, 2);
   finish_with(Known<2>{}, 0);
   finish_with(Known<1>{}, 0);
 }
@@ -196,7 +231,7 @@ void run_product(const Product& product, const Band& band) {
     if constexpr (!Mac::channelwise) {
       // A lone pixel needs more vectors to hide each step's latency.
       if (band.pixels == 1 && can_join(4)) {
-        main_strip<Mac, 1, 2, 4>(product, band, panel, 0);
+        short_tile<Mac, 1, 2, 4>(product, band, panel, 0);
         panel += 3;
         continue;
       }
@@ -213,6 +248,19 @@ void run_product(const Product& product, const Band& band) {
       run_panels<Mac, 1, 1>(product, band, panel);
     }
   }
+}
+
+/// Null unless vectors are so wide that layers often fill only half of one.
+template <class Dense>
+constexpr auto twin_product() -> void (*)(const Product&, const Band&) {
+#if defined(__AVX512F__)
+  return [](const Product& product, const Band& band) {
+    for (int panel = band.first_panel; panel < band.end_panel; ++panel)
+      run_panels<Twin<Dense>, 1, 1>(product, band, panel);
+  };
+#else
+  return nullptr;
+#endif
 }
 
 }  // namespace tenon::cpu::TENON_ISA

@@ -20,11 +20,31 @@ template <class Folding>
     for (int64_t column = 0; column < block.columns; column += width, ++result)
       *result = Folding::combine(*result, term(row + smaller(column, block.columns - used) * Folding::size));
   };
+  const auto of_eight = [&](const std::byte* top, ptrdiff_t apart) TENON_INLINE_LAMBDA {
+    const auto pair = [&](int row) TENON_INLINE_LAMBDA {
+      return Folding::combine(folding.read(top + row * apart, Known<width>{}),
+                              folding.read(top + (row + 1) * apart, Known<width>{}));
+    };
+    return Folding::combine(Folding::combine(pair(0), pair(2)), Folding::combine(pair(4), pair(6)));
+  };
   for (int64_t vector = 0; vector * width < block.columns; ++vector) results[vector] = Folding::neutral();
   // A whole vector may run past a narrow row, but not past the last. The rows that it would are read from a copy.
   const int64_t spared = used == width ? 0 : (width * Folding::size + stride - 1) / stride;
   std::byte copies[8][vector_bytes];
-  for (int64_t left = block.rows; left > 0; left -= 8, from += 8 * stride) {
+  int64_t left = block.rows;
+  // A few results would each wait for their own last store, so those take more rows at a time.
+  while (block.columns <= 4 * width && left >= spared + 8) {
+    const int64_t rows = smaller<int64_t>((left - spared) / 8 * 8, 64);
+    for_each_result(from, [&](const std::byte* top) TENON_INLINE_LAMBDA {
+      auto result = of_eight(top, stride);
+      for (int64_t row = 8; row < rows; row += 8)
+        result = Folding::combine(result, of_eight(top + row * stride, stride));
+      return result;
+    });
+    left -= rows;
+    from += rows * stride;
+  }
+  for (; left > 0; left -= 8, from += 8 * stride) {
     const int64_t rows = smaller<int64_t>(left, 8);
     const bool is_copied = left < spared + rows;
     for (int64_t row = 0; is_copied && row < rows; ++row) {
@@ -36,9 +56,7 @@ template <class Folding>
     const auto read = [&](const std::byte* top, int64_t row)
                           TENON_INLINE_LAMBDA { return folding.read(top + row * apart, Known<width>{}); };
     for_each_result(first, [&](const std::byte* top) TENON_INLINE_LAMBDA {
-      const auto pair = [&](int row)
-                            TENON_INLINE_LAMBDA { return Folding::combine(read(top, row), read(top, row + 1)); };
-      if (rows == 8) return Folding::combine(Folding::combine(pair(0), pair(2)), Folding::combine(pair(4), pair(6)));
+      if (rows == 8) return of_eight(top, apart);
       auto result = read(top, 0);
       for (int64_t row = 1; row < rows; ++row) result = Folding::combine(result, read(top, row));
       return result;
@@ -87,7 +105,69 @@ inline int32_t sum_of_bytes(Encoding encoding, int64_t count, int64_t readable, 
   return hn::GetLane(hn::SumOfLanes(IntTag{}, hn::BitCast(IntTag{}, sums))) + byte_sum_offset(encoding, count);
 }
 
+/// Rows of a few vectors would spend most of their time on combining lanes, so `fold_short_rows` shares that work.
+TENON_INLINE bool has_short_rows(Block block, int width) {
+  return block.columns >= width && block.columns <= 32 * width;
+}
+
+/// Calls `write(results, first_row, count)` for each vector of rows. `read(place, is_fresh)` gives a row's terms, and
+/// the neutral value for those of the `Tag`'s lanes that the vector before had.
+template <class Tag, class Read, class Combine, class Write>
+TENON_INLINE void fold_short_rows(Block block, ptrdiff_t stride, const std::byte* from, const Read& read,
+                                  const Combine& combine, const Write& write) {
+  constexpr int width = lanes_of<Tag>;
+  constexpr int size = sizeof(hn::TFromD<Tag>);
+  const int64_t last = block.columns - width;
+  const auto is_fresh = hn::Not(hn::FirstN(Tag{}, (width - block.columns % width) % width));
+  for (int64_t top = 0; top < block.rows; top += lanes) {
+    const int count = static_cast<int>(smaller<int64_t>(block.rows - top, lanes));
+    decltype(read(from, is_fresh)) results[lanes];
+    for (int first = 0; first < lanes; first += 4) {
+      const std::byte* rows[4];
+      decltype(read(from, is_fresh)) four[4];
+      TENON_UNROLL
+      for (int row = 0; row < 4; ++row) {
+        rows[row] = from + (top + smaller(first + row, count - 1)) * stride;
+        four[row] = read(rows[row] + last * size, is_fresh);
+      }
+      for (int64_t column = 0; column < last; column += width) {
+        TENON_UNROLL
+        for (int row = 0; row < 4; ++row)
+          four[row] = combine(four[row], read(rows[row] + column * size, hn::FirstN(Tag{}, width)));
+      }
+      TENON_UNROLL
+      for (int row = 0; row < 4; ++row) results[first + row] = four[row];
+    }
+    write(fold_lanes(results, combine), top, count);
+  }
+}
+
+inline void sum_short_rows(const Sum& sum, Block block, ptrdiff_t stride, const std::byte* from, std::byte* to) {
+  const auto add = [](auto a, auto b) TENON_INLINE_LAMBDA { return hn::Add(a, b); };
+  if (sum.from.format == Format::real) {
+    return fold_short_rows<FloatTag>(
+        block, stride, from,
+        [](const std::byte* place, auto is_fresh)
+            TENON_INLINE_LAMBDA { return hn::IfThenElseZero(is_fresh, load_floats(place)); },
+        add,
+        [&](Floats totals, int64_t row, int count)
+            TENON_INLINE_LAMBDA { write_sums<RealCodec>(sum, totals, to + row * 4, count); });
+  }
+  const Bytes sign = hn::Set(ByteTag{}, sign_bit(sum.from.format));
+  const Ints offset = hn::Set(IntTag{}, byte_sum_offset(sum.from, block.columns));
+  fold_short_rows<ByteTag>(
+      block, stride, from,
+      [&](const std::byte* place, auto is_fresh) TENON_INLINE_LAMBDA {
+        return hn::BitCast(IntTag{}, hn::SumsOf8(hn::IfThenElseZero(is_fresh, hn::Xor(load(ByteTag{}, place), sign))));
+      },
+      add,
+      [&](Ints totals, int64_t row, int count)
+          TENON_INLINE_LAMBDA { write_sums<ByteCodec>(sum, hn::Add(totals, offset), to + row, count); });
+}
+
 inline void sum_rows(const Sum& sum, Block block, ptrdiff_t stride, const std::byte* from, std::byte* to) {
+  if (has_short_rows(block, sum.from.format == Format::real ? lanes : vector_bytes))
+    return sum_short_rows(sum, block, stride, from, to);
   for (int64_t row = 0; row < block.rows; ++row, from += stride) {
     if (sum.from.format == Format::real) {
       const auto term = [&](int64_t index, auto used)
@@ -187,6 +267,15 @@ inline void extreme_rows(const Extreme& extreme, Block block, ptrdiff_t stride, 
   }
   const FloatTag tag;
   const Floats turner = sign_turner(extreme);
+  if (extreme.encoding.format == Format::real && !extreme.gives_index && has_short_rows(block, lanes)) {
+    return fold_short_rows<FloatTag>(
+        block, stride, from,
+        [&](const std::byte* place, auto /*is_fresh*/)
+            TENON_INLINE_LAMBDA { return hn::Xor(load_floats(place), turner); },
+        Largest<float>::combine,
+        [&](Floats largest, int64_t row, int count)
+            TENON_INLINE_LAMBDA { store(hn::Xor(largest, turner), to + row * 4, count); });
+  }
   with_tensor_codec(extreme.encoding, [&]<class Values>(const Values& codec) {
     for (int64_t row = 0; row < block.rows; ++row, from += stride) {
       const auto read = [&](int64_t index, auto used) TENON_INLINE_LAMBDA {

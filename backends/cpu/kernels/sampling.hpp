@@ -20,36 +20,83 @@ inline void gather(size_t unit, const ptrdiff_t* offsets, int64_t count, const s
   }
 }
 
-inline void shuffle(const Shuffle* shuffles, Block block, const std::byte* from, ptrdiff_t from_row, std::byte* to,
-                    ptrdiff_t to_row) {
-  const hn::Full128<uint8_t> tag;
-  constexpr int64_t group = 16;  // rows that stay in cache from one shuffle to the next
-  for (int64_t left = block.rows; left > 0; left -= group, from += group * from_row, to += group * to_row) {
+class NarrowShuffler {
+ public:
+  TENON_INLINE explicit NarrowShuffler(const Shuffle& shuffle)
+      : first_(load(Tag{}, shuffle.bytes)), second_(load(Tag{}, shuffle.bytes + Shuffle::block)) {}
+
+  TENON_INLINE auto operator()(const std::byte* first, const std::byte* second) const {
+    return hn::Or(hn::TableLookupBytesOr0(load(Tag{}, first), first_),
+                  hn::TableLookupBytesOr0(load(Tag{}, second), second_));
+  }
+
+ private:
+  using Tag = hn::Full128<uint8_t>;
+  hn::Vec<Tag> first_;
+  hn::Vec<Tag> second_;
+};
+
+class WideShuffler {
+ public:
+  TENON_INLINE explicit WideShuffler(const Shuffle& shuffle)
+      : words_(load(IntTag{}, shuffle.words)), bytes_(load(ByteTag{}, shuffle.bytes)) {}
+
+  TENON_INLINE Bytes operator()(const std::byte* first, const std::byte* second) const {
+    return hn::TableLookupBytes(hn::BitCast(ByteTag{}, pick(load(IntTag{}, first), load(IntTag{}, second))), bytes_);
+  }
+
+ private:
+  TENON_INLINE Ints pick(Ints first, Ints second) const {
+#if defined(__AVX512F__)
+    return Ints{_mm512_permutex2var_epi32(first.raw, words_.raw, second.raw)};
+#else
+    const auto sources = hn::IndicesFromVec(IntTag{}, hn::And(words_, hn::Set(IntTag{}, lanes - 1)));
+    return hn::IfThenElse(hn::Lt(words_, hn::Set(IntTag{}, lanes)), hn::TableLookupLanes(first, sources),
+                          hn::TableLookupLanes(second, sources));
+#endif
+  }
+
+  Ints words_;
+  Bytes bytes_;
+};
+
+template <class Shuffler>
+void shuffle(const Shuffle* shuffles, Block block, SourceRows from, std::byte* to, ptrdiff_t to_row) {
+  // Rows that take a shuffle while it is in registers. Listed ones are a picture's, and each is a stream to prefetch.
+  const int64_t group = from.offsets != nullptr ? 8 : 16;
+  for (int64_t top = 0; top < block.rows; top += group, to += group * to_row) {
+    const int64_t rows = smaller(block.rows - top, group);
     for (const Shuffle* next = shuffles; next != shuffles + block.columns; ++next) {
-      const auto first = load(tag, next->indices[0]);
-      const auto second = load(tag, next->indices[1]);
-      const std::byte* source = from + next->from[0];
-      const ptrdiff_t apart = next->from[1] - next->from[0];
+      const Shuffler shuffler(*next);
+      const std::byte* const first = from.start + next->from[0];
+      const std::byte* const second = from.start + next->from[1];
       std::byte* target = to + next->to;
-      for (int64_t rows = smaller(left, group); rows > 0; --rows, source += from_row, target += to_row) {
-        store(hn::Or(hn::TableLookupBytesOr0(load(tag, source), first),
-                     hn::TableLookupBytesOr0(load(tag, source + apart), second)),
-              target);
+      if (from.offsets == nullptr) {
+        for (int64_t row = top; row < top + rows; ++row, target += to_row)
+          store(shuffler(first + row * from.stride, second + row * from.stride), target);
+        continue;
+      }
+      for (const ptrdiff_t *offset = from.offsets + top, *end = offset + rows; offset != end;) {
+        const ptrdiff_t place = *offset;
+        const auto piece = shuffler(first + place, second + place);
+        do store(piece, target), target += to_row;
+        while (++offset != end && *offset == place);
       }
     }
   }
 }
 
-TENON_INLINE Floats mix(Floats low, Floats high, float weight) {
-  return hn::Add(hn::Mul(low, splat(1 - weight)), hn::Mul(high, splat(weight)));
+TENON_INLINE Floats mix(Floats low, Floats high, Floats weights) {
+  return hn::Add(hn::Mul(low, hn::Sub(splat(1), weights)), hn::Mul(high, weights));
 }
+TENON_INLINE Floats mix(Floats low, Floats high, float weight) { return mix(low, high, splat(weight)); }
 
 /// Resizes a strip of adjacent output elements. Each input row is blended across once, into floats that serve all the
 /// output rows that read it. Those are then blended in whole vectors, however few the channels are.
 template <class Values>
 class BlendedStrip {
  public:
-  static constexpr int64_t capacity = 2048;
+  static constexpr int64_t capacity = most_blended_at_once;
 
   /// `from` is the strip's first channel in the picture.
   TENON_INLINE BlendedStrip(const Blend& blend, const BlendTap* columns, Block size, const std::byte* from,
@@ -57,6 +104,7 @@ class BlendedStrip {
       : codec_(blend.encoding),
         narrower_(blend.encoding),
         columns_(columns),
+        pieces_(blend.pieces),
         size_(size),
         from_(from),
         readable_(picture_end - from) {}
@@ -83,9 +131,24 @@ class BlendedStrip {
   // Leaves the row at `spared` in its slot.
   TENON_INLINE const float* row_at(ptrdiff_t place, ptrdiff_t spared) {
     const int slot = held_[0] == place ? 0 : held_[1] == place || held_[0] == spared ? 1 : 0;
-    if (held_[slot] != place) blend_across(place, rows_[slot]);
+    if (held_[slot] != place) pieces_ != nullptr ? blend_pieces(place, rows_[slot]) : blend_across(place, rows_[slot]);
     held_[slot] = place;
     return rows_[slot];
+  }
+
+  TENON_INLINE void blend_pieces(ptrdiff_t row, float* to) const {
+    const Values codec = codec_;
+    const float* const end = to + size_.rows * size_.columns;
+    for (const BlendPiece* piece = pieces_; to != end; to += piece++->count) {
+      const ptrdiff_t place = row + piece->from;
+      const ptrdiff_t left = (readable_ - place) / Values::size;
+      const Floats x =
+          left >= lanes ? codec.read(from_ + place, AllLanes{}) : codec.read(from_ + place, static_cast<int>(left));
+      const auto pick = [&](const int32_t* sources) TENON_INLINE_LAMBDA {
+        return hn::TableLookupLanes(x, hn::SetTableIndices(FloatTag{}, sources));
+      };
+      store(mix(pick(piece->lows), pick(piece->highs), load_floats(piece->weights)), to);
+    }
   }
 
   // A vector may run past its pixel, since the next pixel overwrites that part. It must not run past the picture.
@@ -121,6 +184,7 @@ class BlendedStrip {
   Values codec_;
   Narrower narrower_;
   const BlendTap* columns_;
+  const BlendPiece* pieces_;
   Block size_;  // pixels and channels
   const std::byte* from_;
   ptrdiff_t readable_;

@@ -12,6 +12,7 @@ extern const OperatorKernels operator_kernels;
 extern const Kernels kernels;
 constexpr Kernels kernels = {
     .lanes = lanes,
+    .has_masks = has_masks,
     .steps = steps,
     .products =
         {
@@ -22,6 +23,12 @@ constexpr Kernels kernels = {
             run_product<DenseRawPairs>,
 #ifdef TENON_BYTE_STEPS
             run_product<DenseBytes>,
+#else
+            nullptr,
+#endif
+            twin_product<DenseReal>(),
+#ifdef TENON_QUADS
+            twin_product<DenseBytes>(),
 #else
             nullptr,
 #endif

@@ -27,6 +27,8 @@ inline constexpr int lanes_of = static_cast<int>(hn::MaxLanes(Tag{}));
 inline constexpr int lanes = lanes_of<FloatTag>;
 inline constexpr int vector_bytes = lanes * 4;
 inline constexpr bool has_32_registers = HWY_ARCH_ARM || lanes == 16;
+/// Whether part of a vector loads and stores as quickly as a whole one.
+inline constexpr bool has_masks = !HWY_MEM_OPS_MIGHT_FAULT;
 
 template <class T>
 TENON_INLINE constexpr T smaller(T a, T b) {

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "backend/step_lifetimes.hpp"
-#include "core/sanitizer.hpp"
 
 namespace tenon {
 
@@ -122,8 +121,7 @@ Location BufferTable::locate(BufferId buffer) const {
   Location location = root.location;
   location.offset = buffer == root.root ? 0 : aliases_.offset(buffer);
   if (location.kind != Kind::pool) return location;
-  // There is one pool, so `index` is free to tell the sanitizer how far the buffer may reach.
-  location.index = has_address_sanitizer ? root.bytes - std::min(location.offset, root.bytes) : 0;
+  location.reach = root.bytes - std::min(location.offset, root.bytes);
   location.offset += buffers_[root.overwrites.value_or(root.root)].handle->pool_offset();
   return location;
 }

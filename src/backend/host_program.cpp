@@ -53,13 +53,8 @@ class [[gnu::visibility("hidden")]] HostProgram::Runner final : public Executor 
     Location location;
   };
 
-  static std::byte* address_of(const TensorHandle& handle) {
-    const Memory& memory = handle.native();
-    return static_cast<std::byte*>(memory.native) + memory.offset;
-  }
-
   void resolve(const Frame& frame) {
-    if (std::byte* pool = address_of(frame.pool); pool != pool_) {
+    if (std::byte* pool = frame.pool.address(); pool != pool_) {
       resolve(pooled_, frame);
       pool_ = pool;
     }
@@ -68,7 +63,7 @@ class [[gnu::visibility("hidden")]] HostProgram::Runner final : public Executor 
 
   void resolve(std::span<const Movable> operands, const Frame& frame) {
     for (const auto& [operand, location] : operands) {
-      pointers_[operand] = address_of(location.handle_in(frame)) + location.offset;
+      pointers_[operand] = location.handle_in(frame).address() + location.offset;
     }
   }
 
@@ -76,8 +71,8 @@ class [[gnu::visibility("hidden")]] HostProgram::Runner final : public Executor 
   void mark(std::span<const Movable> operands, void (*set_access)(const std::byte*, size_t)) {
     constexpr size_t alignment = 64;
     for (const auto& [operand, location] : operands) {
-      if (location.index == 0) continue;
-      set_access(pointers_[operand], location.index + -(location.offset + location.index) % alignment);
+      if (location.reach == 0) continue;
+      set_access(pointers_[operand], location.reach + -(location.offset + location.reach) % alignment);
     }
   }
 
@@ -91,7 +86,7 @@ class [[gnu::visibility("hidden")]] HostProgram::Runner final : public Executor 
       const size_t end = call + 1 == program_.calls_.end() ? pointers_.size() : call[1].first_operand;
       const std::span own(std::ranges::lower_bound(pooled_, call->first_operand, {}, &Movable::operand),
                           std::ranges::lower_bound(pooled_, end, {}, &Movable::operand));
-      for (const auto& [operand, location] : own) permit_access(pointers_[operand], location.index);
+      for (const auto& [operand, location] : own) permit_access(pointers_[operand], location.reach);
       call->step(pointers_.data() + call->first_operand);
       mark(own, forbid_access);
     }

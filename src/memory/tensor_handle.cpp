@@ -71,6 +71,11 @@ const std::shared_ptr<TensorHandleFactory>& TensorHandle::factory() const { retu
 bool TensorHandle::has_memory() const { return state_->root->backing.has_value(); }
 Memory TensorHandle::native() const { return state_->backed().memory.slice(state_->offset, state_->extent); }
 
+std::byte* TensorHandle::address() const {
+  const Memory& memory = state_->backed().memory;
+  return static_cast<std::byte*>(memory.native) + memory.offset + state_->offset;
+}
+
 bool TensorHandle::overlaps(const TensorHandle& other) const {
   const Address& mine = state_->backed().address;
   const Address& theirs = other.state_->backed().address;

@@ -88,7 +88,7 @@ void Execution::add_runner(const Plan::Run& run) {
     frame.reserve(slots.size());
     for (const size_t index : slots) {
       TensorHandle& handle = frame.emplace_back(slots_[index].handle);
-      slots_[index].users.push_back(&handle);
+      slots_[index].users.push_back({&handle});
       const Plan::Slot& slot = plan_->slots[index];
       const bool borrowed = slot.home && *slot.home != index;
       if (borrowed || slot.binding) runner.brackets.push_back({&handle, access});
@@ -117,7 +117,7 @@ void Execution::lay_out() {
     const TensorHandle& place = plan_->slots[*home].layout;
     const TensorHandle pool = arena.pool(plan_->pools[plan_->pool_of(place.factory())].kind, layout.factory());
     slots_[index].handle = place.placed_in(pool);
-    for (TensorHandle* user : slots_[index].users) *user = slots_[index].handle;
+    for (const User& user : slots_[index].users) *user.handle = slots_[index].handle;
   }
   generation_ = arena.generation();
 }
@@ -139,23 +139,23 @@ void Execution::check_bindings(std::span<const TensorHandle> bound) const {
   }
 }
 
-/// The binding's memory as the slot's factory sees it, if it can.
-std::optional<TensorHandle> Execution::share(size_t index, std::span<const TensorHandle> bound) {
+/// The binding's memory as the slot's factory sees it, or null.
+const TensorHandle* Execution::share(size_t index, std::span<const TensorHandle> bound) {
   const Plan::Slot& slot = plan_->slots[index];
   const TensorHandle& given = bound[*slot.binding];
   const std::shared_ptr<TensorHandleFactory>& factory = slot.layout.factory();
   const auto decline = [&](std::string_view reason) {
-    if (!forbid_copies_) return std::nullopt;
+    if (!forbid_copies_) return nullptr;
     fail(ErrorCode::unsupported, "copies are forbidden, but {} needs one: {}", name_binding(*plan_, *slot.binding),
          reason);
   };
-  if (given.byte_count() == 0) return std::nullopt;
+  if (given.byte_count() == 0) return nullptr;
   if (!same_layout(given, slot.layout)) {
     return decline(*slot.binding < plan_->input_count
                        ? "its backend does not read these strides, or they are not among the model's input_strides"
                        : "backends write dense rows");
   }
-  if (given.factory() == factory) return given;
+  if (given.factory() == factory) return &given;
 
   const std::optional<MemorySource> source = common_source(*given.factory(), given.export_sources(), *factory);
   if (!source) return decline("its backend cannot import memory of this kind");
@@ -172,9 +172,9 @@ std::optional<TensorHandle> Execution::share(size_t index, std::span<const Tenso
   try {
     const ExportedMemory offer = given.export_memory(*source);
     // Where a copy is forbidden, the import's own error gives the reason.
-    if (!forbid_copies_ && !import->can_import(offer.memory, offer.strides)) return std::nullopt;
+    if (!forbid_copies_ && !import->can_import(offer.memory, offer.strides)) return nullptr;
     import->import(offer.memory, offer.strides, [kept = offer.owner] {});
-    return import;
+    return &*import;
   } catch (const Error& error) {  // a driver may refuse what its factory saw no fault in
     return decline(error.what());
   }
@@ -182,8 +182,8 @@ std::optional<TensorHandle> Execution::share(size_t index, std::span<const Tenso
 
 void Execution::attach(size_t index, std::span<const TensorHandle> bound) {
   Slot& slot = slots_[index];
-  if (const std::optional<TensorHandle> shared = share(index, bound)) {
-    for (TensorHandle* user : slot.users) *user = *shared;
+  if (const TensorHandle* const shared = share(index, bound)) {
+    for (User& user : slot.users) user.parked = std::exchange(*user.handle, *shared);
     slot.in_place = true;
   } else if (!slot.handle.has_memory()) {
     slot.handle.allocate();  // for a copy that the plan did not expect
@@ -194,7 +194,7 @@ void Execution::detach() noexcept {
   for (const size_t index : bound_slots_) {
     Slot& slot = slots_[index];
     if (!std::exchange(slot.in_place, false)) continue;
-    for (TensorHandle* user : slot.users) *user = slot.handle;
+    for (User& user : slot.users) *user.handle = *std::exchange(user.parked, std::nullopt);
     if (slot.import && slot.import->has_memory()) slot.import->unimport();
   }
 }

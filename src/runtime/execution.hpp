@@ -26,9 +26,14 @@ class Execution {
   size_t run(std::span<const TensorHandle> bound, Profiler* profiler);
 
  private:
+  struct User {
+    TensorHandle* handle;                     // in a frame
+    std::optional<TensorHandle> parked = {};  // the slot's own, while it has the binding's: moves count no references
+  };
+
   struct Slot {
     TensorHandle handle;                       // its place in the arena, if it has one
-    std::vector<TensorHandle*> users;          // in the frames
+    std::vector<User> users;
     bool in_place = false;                     // whether, in this run, they have the binding's memory instead
     std::optional<TensorHandle> import = {};   // of that memory, if it is another factory's
     std::optional<PendingMapping> fetch = {};  // of an output on its way to the host
@@ -52,7 +57,7 @@ class Execution {
   void lay_out();
   void check_bindings(std::span<const TensorHandle> bound) const;
   void attach(size_t index, std::span<const TensorHandle> bound);
-  std::optional<TensorHandle> share(size_t index, std::span<const TensorHandle> bound);
+  const TensorHandle* share(size_t index, std::span<const TensorHandle> bound);
   void detach() noexcept;
   size_t run_steps(std::span<const TensorHandle> bound, Profiler* profiler);
   /// Gives the times of its steps, if asked to and if the backend can.

@@ -23,15 +23,15 @@ class StagedSession {
   void reset();
 
  private:
-  void gather_inputs();
+  template <class Use>
+  decltype(auto) with_inputs(const Use& use);
   TensorHandle place(size_t index, const TensorInfo& info);
 
   RunContext context_;
   Bindings& bindings_;
   GraphRunner runner_;
-  std::vector<OwnTensor> variables_;
-  std::vector<OwnTensor> next_variables_;
-  std::vector<TensorHandle> inputs_;  // empty between calls
+  std::vector<TensorHandle> variables_;  // during a call, the bound inputs come first
+  std::vector<TensorHandle> next_variables_;
 };
 
 }  // namespace tenon

@@ -21,6 +21,7 @@ struct Location {
   Kind kind = Kind::none;  ///< `none` for a value that no step touches, as one inside a fused block
   size_t index = 0;        ///< into the frame's inputs or outputs, or into `constants()`
   size_t offset = 0;       ///< in that handle
+  size_t reach = 0;        ///< in the pool, the most bytes that it may have from there on
 
   /// The frame's handle that holds the buffer, for a kind of `input`, `output` or `pool`.
   const TensorHandle& handle_in(const Frame& frame) const {

@@ -68,6 +68,8 @@ class TensorHandle {
   bool has_memory() const;
   /// The backend's own object, and the tensor's extent in it.
   Memory native() const;
+  /// The first byte, if `native` is an address, as in host memory. It does not keep the memory, and so costs less.
+  std::byte* address() const;
   bool is_read_only() const;
   bool is_protected() const;
   /// Whether the two extents meet, even through different imports of one buffer.

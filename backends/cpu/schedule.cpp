@@ -102,6 +102,7 @@ class Scheduler {
 
   Choice best_choice() {
     Choice best = with_best_bands(1, false);
+    if (machine_.pool.size() == 1) return best;
     apply({});
     const double alone = cycles();
     const auto consider = [&](int64_t most_tasks, bool splits_channels) {

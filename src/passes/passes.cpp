@@ -67,6 +67,37 @@ void require_custom_shapes(const Graph& graph) {
   fail(ErrorCode::invalid_argument, "the model cannot take {}: {}", shapes, error.what());
 }
 
+template <class GraphReference>
+Split specialize_from(GraphReference&& graph, const Arguments& arguments, const Context& context) {
+  if (arguments.shapes.size() != graph.inputs.size()) {
+    fail(ErrorCode::invalid_argument, "the model has {} inputs, but {} shapes were given", graph.inputs.size(),
+         arguments.shapes.size());
+  }
+  for (size_t index = 0; index < graph.inputs.size(); ++index) {
+    const TensorInfo& declared = graph.info(graph.inputs[index].value);
+    if (may_be_equal(arguments.shapes[index], declared.shape)) continue;
+    fail(ErrorCode::invalid_model, "\"{}\" is declared as {}, but turns out to be {}", graph.inputs[index].spec.name,
+         to_string(declared), to_string(arguments.shapes[index]));
+  }
+  const bool has_news = arguments.shapes != input_shapes_of(graph) || !arguments.values.empty();
+  const bool needs_lowering = has_news || is_open(graph) || contains<op::Custom>(graph);
+  Split result;
+  try {
+    if (needs_lowering) result.head = lower_completely(graph, arguments, context);
+  } catch (const Error& error) {
+    if (has_news && error.code() == ErrorCode::invalid_model) blame_inputs(graph, arguments.shapes, error);
+    throw;
+  }
+  if (!needs_lowering) result.head = std::forward<GraphReference>(graph);
+  require_custom_shapes(result.head);
+  if (is_open(result.head)) result = split(result.head);
+  if (result.rest) optimize(*result.rest, context.evaluate);
+  if (needs_lowering) optimize(result.head, context.evaluate);
+  separate_outputs(result.head);
+  order_nodes(result.head);
+  return result;
+}
+
 }  // namespace
 
 Graph lower_completely(const Graph& graph, const Arguments& arguments, const Context& context) {
@@ -108,32 +139,11 @@ Graph simplify(Graph graph, const Context& context) {
 }
 
 Split specialize(const Graph& graph, const Arguments& arguments, const Context& context) {
-  if (arguments.shapes.size() != graph.inputs.size()) {
-    fail(ErrorCode::invalid_argument, "the model has {} inputs, but {} shapes were given", graph.inputs.size(),
-         arguments.shapes.size());
-  }
-  for (size_t index = 0; index < graph.inputs.size(); ++index) {
-    const TensorInfo& declared = graph.info(graph.inputs[index].value);
-    if (may_be_equal(arguments.shapes[index], declared.shape)) continue;
-    fail(ErrorCode::invalid_model, "\"{}\" is declared as {}, but turns out to be {}", graph.inputs[index].spec.name,
-         to_string(declared), to_string(arguments.shapes[index]));
-  }
-  const bool has_news = arguments.shapes != input_shapes_of(graph) || !arguments.values.empty();
-  const bool needs_lowering = has_news || is_open(graph) || contains<op::Custom>(graph);
-  Split result;
-  try {
-    result.head = needs_lowering ? lower_completely(graph, arguments, context) : graph;
-  } catch (const Error& error) {
-    if (has_news && error.code() == ErrorCode::invalid_model) blame_inputs(graph, arguments.shapes, error);
-    throw;
-  }
-  require_custom_shapes(result.head);
-  if (is_open(result.head)) result = split(result.head);
-  if (result.rest) optimize(*result.rest, context.evaluate);
-  if (needs_lowering) optimize(result.head, context.evaluate);
-  separate_outputs(result.head);
-  order_nodes(result.head);
-  return result;
+  return specialize_from(graph, arguments, context);
+}
+
+Split specialize(Graph&& graph, const Arguments& arguments, const Context& context) {
+  return specialize_from(std::move(graph), arguments, context);
 }
 
 }  // namespace tenon::passes

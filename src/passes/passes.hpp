@@ -50,6 +50,8 @@ std::vector<size_t> needed_inputs(const Graph& graph);
 /// no node is `Deferred`, a `Loop` or dead, and each output is a different value that a node makes.
 /// Constants that need no change keep their ids, so that their packed forms serve every shape.
 Split specialize(const Graph& graph, const Arguments& arguments, const Context& context);
+/// The same without a copy. If the result has a `rest`, the graph is left as it was.
+Split specialize(Graph&& graph, const Arguments& arguments, const Context& context);
 
 /// Whether one backend can run a node.
 using Acceptor = std::function<bool(const Graph&, const Node&)>;

@@ -32,7 +32,7 @@ class Execution {
   };
 
   struct Slot {
-    TensorHandle handle;                       // its place in the arena, if it has one
+    TensorHandle handle;  // its place in the arena, if it has one
     std::vector<User> users;
     bool in_place = false;                     // whether, in this run, they have the binding's memory instead
     std::optional<TensorHandle> import = {};   // of that memory, if it is another factory's

@@ -197,7 +197,9 @@ Stage ModelState::compile(const StageKey& key) {
   if (!is_stored) read_graph_if_unread();
   passes::Context context{limited_evaluator(budget_->stored_bytes()), &customs_};
   context.evaluate.derived = &stages_.constants();
-  passes::Split split = is_stored ? passes::Split{*file_->head()} : expiring_ != nullptr ? passes::specialize(std::move(*expiring_), arguments, context) : passes::specialize(*key.graph, arguments, context);
+  passes::Split split = is_stored              ? passes::Split{*file_->head()}
+                        : expiring_ != nullptr ? passes::specialize(std::move(*expiring_), arguments, context)
+                                               : passes::specialize(*key.graph, arguments, context);
   if (policy_.protected_mode && (split.rest || is_always_staged_)) {
     fail(ErrorCode::unsupported,
          "the host must see this model's conditions, sizes or state, which protected mode forbids");

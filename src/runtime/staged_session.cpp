@@ -53,7 +53,8 @@ TensorHandle StagedSession::place(size_t index, const TensorInfo& info) {
 }
 
 const Stage& StagedSession::first_stage() {
-  return with_inputs([&](const auto& inputs) -> const Stage& { return runner_.prepare(context_.model.graph(), inputs); });
+  return with_inputs(
+      [&](const auto& inputs) -> const Stage& { return runner_.prepare(context_.model.graph(), inputs); });
 }
 
 bool StagedSession::is_prepared() {
@@ -63,7 +64,8 @@ bool StagedSession::is_prepared() {
 size_t StagedSession::run(Profiler* profiler) {
   context_.profiler = profiler;
   const size_t bytes_copied = with_inputs([&](const auto& inputs) {
-    return runner_.run(context_.model.graph(), inputs, [this](size_t index, const TensorInfo& info) { return place(index, info); });
+    return runner_.run(context_.model.graph(), inputs,
+                       [this](size_t index, const TensorInfo& info) { return place(index, info); });
   });
   std::swap(variables_, next_variables_);
   return bytes_copied;

@@ -81,6 +81,45 @@ TENON_INLINE Vector fold_lanes(Vector (&vectors)[lanes], const Combine& combine)
   return vectors[0];
 }
 
+/// Rows of a few vectors would spend most of their time on combining lanes, so `fold_short_rows` shares that work.
+TENON_INLINE bool has_short_rows(Block block, int width) { return block.columns >= width && block.columns <= 32 * width; }
+
+/// Calls `write(results, first_row, count)` for each vector of rows. `read(place, row, is_fresh)` gives the terms of
+/// one `Tag` vector. A row's last overlaps the one before in the lanes that are not fresh.
+template <class Tag, class Read, class Combine, class Write>
+TENON_INLINE void fold_short_rows(Block block, ptrdiff_t stride, const std::byte* from, const Read& read,
+                                  const Combine& combine, const Write& write) {
+  constexpr int width = lanes_of<Tag>;
+  constexpr int size = sizeof(hn::TFromD<Tag>);
+  const int64_t last = block.columns - width;
+  const auto all = hn::FirstN(Tag{}, width);
+  const auto is_fresh = hn::Not(hn::FirstN(Tag{}, (width - block.columns % width) % width));
+  using Vector = decltype(read(from, 0, all));
+  for (int64_t top = 0; top < block.rows; top += lanes) {
+    const int count = static_cast<int>(smaller<int64_t>(block.rows - top, lanes));
+    Vector results[lanes];
+    int first = 0;
+    for (; first < count; first += 4) {
+      int64_t rows[4];
+      Vector four[4];
+      TENON_UNROLL
+      for (int index = 0; index < 4; ++index) {
+        rows[index] = top + smaller(first + index, count - 1);
+        four[index] = read(from + rows[index] * stride + last * size, rows[index], is_fresh);
+      }
+      for (int64_t column = 0; column < last; column += width) {
+        TENON_UNROLL
+        for (int index = 0; index < 4; ++index)
+          four[index] = combine(four[index], read(from + rows[index] * stride + column * size, rows[index], all));
+      }
+      TENON_UNROLL
+      for (int index = 0; index < 4; ++index) results[first + index] = four[index];
+    }
+    for (; first < lanes; ++first) results[first] = results[0];
+    write(fold_lanes(results, combine), top, count);
+  }
+}
+
 /// As `for_each_vector`, but with no overlap, for work in place.
 template <class Visit>
 TENON_INLINE void for_each_vector_once(int64_t count, const Visit& visit) {

@@ -8,24 +8,52 @@ namespace tenon::cpu::TENON_ISA {
 
 TENON_INLINE Floats squared(Floats x) { return hn::Mul(x, x); }
 
+/// For each of up to `lanes` rows, the mean of `term(x, row)` over its elements.
+template <class Term>
+TENON_INLINE Floats row_means(Block block, const float* from, const Term& term) {
+  const FloatTag tag;
+  Floats sums = splat(0);
+  if (has_short_rows(block, lanes)) {
+    fold_short_rows<FloatTag>(
+        block, block.columns * 4, reinterpret_cast<const std::byte*>(from),
+        [&](const std::byte* place, int64_t row, auto is_fresh) TENON_INLINE_LAMBDA { return hn::IfThenElseZero(is_fresh, term(load_floats(place), row)); },
+        [](Floats a, Floats b) TENON_INLINE_LAMBDA { return hn::Add(a, b); },
+        [&](Floats totals, int64_t, int) TENON_INLINE_LAMBDA { sums = totals; });
+  } else {
+    for (int64_t row = block.rows; row-- > 0;) {
+      const Floats sum = sum_along(block.columns, [&](int64_t index, auto used) TENON_INLINE_LAMBDA {
+        return term(load(tag, from + row * block.columns + index, used), row);
+      });
+      sums = hn::IfThenElse(hn::FirstN(tag, row + 1), sum, sums);
+    }
+  }
+  return hn::Div(sums, splat(static_cast<float>(block.columns)));
+}
+
+// As many rows as stay in cache share the division and the root, for which a row would otherwise wait.
 inline void normalize_rows(const RowNorm& shared, Block block, const float* from, const float* scale, const float* bias,
                            float* to) {
   const RowNorm norm = shared;  // a copy, which no store can change
   const FloatTag tag;
   const int64_t count = block.columns;
-  const Floats divisor = splat(static_cast<float>(count));
-  for (int64_t row = 0; row < block.rows; ++row, from += count, to += count) {
-    const auto read = [&](int64_t index, auto used) TENON_INLINE_LAMBDA { return load(tag, from + index, used); };
-    const Floats mean = norm.centered ? hn::Div(sum_along(count, read), divisor) : splat(0);
-    const Floats squares = sum_along(
-        count, [&](int64_t index, auto used) TENON_INLINE_LAMBDA { return squared(hn::Sub(read(index, used), mean)); });
-    const Floats factor = hn::Div(splat(1), hn::Sqrt(hn::Add(hn::Div(squares, divisor), splat(norm.epsilon))));
-    for_each_vector_once(count, [&](int64_t index, auto used) TENON_INLINE_LAMBDA {
-      Floats x = hn::Mul(hn::Sub(read(index, used), mean), factor);
-      if (scale != nullptr) x = hn::Mul(x, load(tag, scale + index, used));
-      if (bias != nullptr) x = hn::Add(x, load(tag, bias + index, used));
-      store(clamp(x, norm.clamp), to + index, used);
-    });
+  const int64_t group = count * lanes <= 4096 ? lanes : count <= 1024 ? 4 : 1;
+  for (int64_t left = block.rows; left > 0; left -= group) {
+    const Block some{smaller(left, group), count};
+    float means[lanes];
+    float factors[lanes];
+    store(norm.centered ? row_means(some, from, [](Floats x, int64_t) TENON_INLINE_LAMBDA { return x; }) : splat(0), means);
+    const Floats variances = row_means(some, from, [&](Floats x, int64_t row) TENON_INLINE_LAMBDA { return squared(hn::Sub(x, splat(means[row]))); });
+    store(hn::Div(splat(1), hn::Sqrt(hn::Add(variances, splat(norm.epsilon)))), factors);
+    for (int64_t row = 0; row < some.rows; ++row, from += count, to += count) {
+      const Floats mean = splat(means[row]);
+      const Floats factor = splat(factors[row]);
+      for_each_vector_once(count, [&](int64_t index, auto used) TENON_INLINE_LAMBDA {
+        Floats x = hn::Mul(hn::Sub(load(tag, from + index, used), mean), factor);
+        if (scale != nullptr) x = hn::Mul(x, load(tag, scale + index, used));
+        if (bias != nullptr) x = hn::Add(x, load(tag, bias + index, used));
+        store(clamp(x, norm.clamp), to + index, used);
+      });
+    }
   }
 }
 

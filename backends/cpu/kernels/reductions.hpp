@@ -105,49 +105,12 @@ inline int32_t sum_of_bytes(Encoding encoding, int64_t count, int64_t readable, 
   return hn::GetLane(hn::SumOfLanes(IntTag{}, hn::BitCast(IntTag{}, sums))) + byte_sum_offset(encoding, count);
 }
 
-/// Rows of a few vectors would spend most of their time on combining lanes, so `fold_short_rows` shares that work.
-TENON_INLINE bool has_short_rows(Block block, int width) {
-  return block.columns >= width && block.columns <= 32 * width;
-}
-
-/// Calls `write(results, first_row, count)` for each vector of rows. `read(place, is_fresh)` gives a row's terms, and
-/// the neutral value for those of the `Tag`'s lanes that the vector before had.
-template <class Tag, class Read, class Combine, class Write>
-TENON_INLINE void fold_short_rows(Block block, ptrdiff_t stride, const std::byte* from, const Read& read,
-                                  const Combine& combine, const Write& write) {
-  constexpr int width = lanes_of<Tag>;
-  constexpr int size = sizeof(hn::TFromD<Tag>);
-  const int64_t last = block.columns - width;
-  const auto is_fresh = hn::Not(hn::FirstN(Tag{}, (width - block.columns % width) % width));
-  for (int64_t top = 0; top < block.rows; top += lanes) {
-    const int count = static_cast<int>(smaller<int64_t>(block.rows - top, lanes));
-    decltype(read(from, is_fresh)) results[lanes];
-    for (int first = 0; first < lanes; first += 4) {
-      const std::byte* rows[4];
-      decltype(read(from, is_fresh)) four[4];
-      TENON_UNROLL
-      for (int row = 0; row < 4; ++row) {
-        rows[row] = from + (top + smaller(first + row, count - 1)) * stride;
-        four[row] = read(rows[row] + last * size, is_fresh);
-      }
-      for (int64_t column = 0; column < last; column += width) {
-        TENON_UNROLL
-        for (int row = 0; row < 4; ++row)
-          four[row] = combine(four[row], read(rows[row] + column * size, hn::FirstN(Tag{}, width)));
-      }
-      TENON_UNROLL
-      for (int row = 0; row < 4; ++row) results[first + row] = four[row];
-    }
-    write(fold_lanes(results, combine), top, count);
-  }
-}
-
 inline void sum_short_rows(const Sum& sum, Block block, ptrdiff_t stride, const std::byte* from, std::byte* to) {
   const auto add = [](auto a, auto b) TENON_INLINE_LAMBDA { return hn::Add(a, b); };
   if (sum.from.format == Format::real) {
     return fold_short_rows<FloatTag>(
         block, stride, from,
-        [](const std::byte* place, auto is_fresh)
+        [](const std::byte* place, int64_t /*row*/, auto is_fresh)
             TENON_INLINE_LAMBDA { return hn::IfThenElseZero(is_fresh, load_floats(place)); },
         add,
         [&](Floats totals, int64_t row, int count)
@@ -157,7 +120,7 @@ inline void sum_short_rows(const Sum& sum, Block block, ptrdiff_t stride, const 
   const Ints offset = hn::Set(IntTag{}, byte_sum_offset(sum.from, block.columns));
   fold_short_rows<ByteTag>(
       block, stride, from,
-      [&](const std::byte* place, auto is_fresh) TENON_INLINE_LAMBDA {
+      [&](const std::byte* place, int64_t /*row*/, auto is_fresh) TENON_INLINE_LAMBDA {
         return hn::BitCast(IntTag{}, hn::SumsOf8(hn::IfThenElseZero(is_fresh, hn::Xor(load(ByteTag{}, place), sign))));
       },
       add,
@@ -270,7 +233,7 @@ inline void extreme_rows(const Extreme& extreme, Block block, ptrdiff_t stride, 
   if (extreme.encoding.format == Format::real && !extreme.gives_index && has_short_rows(block, lanes)) {
     return fold_short_rows<FloatTag>(
         block, stride, from,
-        [&](const std::byte* place, auto /*is_fresh*/)
+        [&](const std::byte* place, int64_t /*row*/, auto /*is_fresh*/)
             TENON_INLINE_LAMBDA { return hn::Xor(load_floats(place), turner); },
         Largest<float>::combine,
         [&](Floats largest, int64_t row, int count)

@@ -46,18 +46,24 @@ double cycles_with_channels_last(Layer layer, const Graph& graph, const Kernels&
   const int64_t side_by_side = layer.output_channels / (is_depthwise ? 1 : layer.groups);
   const double waste =
       layer.is_dot() ? 1 : std::min(real(round_up(side_by_side, kernels.lanes)) / real(side_by_side), 3.0);
-  const double step = is_depthwise ? 0.8 : winograd_tile(layer, graph, kernels.lanes) > 1 ? 0.27 : 0.55;
+  const double step = is_depthwise ? 1.0 : winograd_tile(layer, graph, kernels.lanes) > 1 ? 0.27 : 0.55;
   const double transposes =
-      (layer.input_channels > 1 ? 6 * inputs_for_each_output(layer) : 0) + (layer.output_channels > 1 ? 5 : 0);
+      (layer.input_channels > 1 ? 6 * inputs_for_each_output(layer) : 0) + (layer.output_channels > 1 ? 4.5 : 0);
   return real(layer.taps() * layer.depth()) * step * waste + transposes;
 }
 
 double cycles_on_planes(const Layer& layer, int lanes) {
-  const double step = (0.45 + 0.6 / real(std::min<int64_t>(layer.output_channels / layer.groups, 4))) *
-                      (layer.depth() > 64 ? 1.25 : 1);  // a tile's input then outgrows the nearest cache
+  const int64_t outputs = layer.output_channels / layer.groups;
+  const int64_t height = layer.rows.kernel;
+  const double sums_for_each_load = outputs < 4 && layer.rows.can_stack()
+                                        ? real(stacked_rows * height) / real(height + stacked_rows - 1)
+                                        : real(std::min<int64_t>(outputs, 4));
+  // With more, a tile's input outgrows the nearest cache.
+  const bool reads_few_rows = layer.depth() * height * std::min(layer.columns.stride, layer.columns.kernel) <= 128;
+  const double step = (0.42 + 0.6 / sums_for_each_load) * (reads_few_rows ? 1 : 1.4);
+  const double loading = layer.buffers_planes() ? 3 * inputs_for_each_output(layer) : 0;
   const double waste = real(round_up(layer.columns.output, lanes)) / real(layer.columns.output);
-  return (real(layer.taps() * layer.depth()) * step + 2) * waste +
-         (layer.buffers_planes() ? 3 * inputs_for_each_output(layer) : 0);
+  return (real(layer.taps() * layer.depth()) * step + 2 + loading) * waste;
 }
 
 // A buffer holds whole rows, so those must be short enough for the cache and many enough for the threads.

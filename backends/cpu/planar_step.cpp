@@ -44,11 +44,11 @@ class PlanarStep {
     }
     const std::vector<ptrdiff_t> tap_places = lay_out_row();
     const int64_t row_bytes = depth_ * rows_.stride * row_ + outputs_ * columns_.output * 4;
-    band_rows_ = std::min(std::max(band_bytes / row_bytes, rows_.span(1)), rows_.output);
+    band_rows_ = std::min(round_up(std::max(band_bytes / row_bytes, rows_.span(1)), stacked_rows), rows_.output);
     piece_ = whole_tiles * divide_up(256, depth_ * layer.taps() * outputs_);
     if (!is_buffered_ && rows_.output == 1) pieces_ = std::max<int64_t>(columns_.output / piece_, 1);
     plane_ = is_buffered_ ? rows_.span(band_rows_) * row_ : input_plane_;
-    for (int64_t row = 0; row < rows_.kernel; ++row) {
+    for (int64_t row = 0; row < rows_.kernel + stacked_rows - 1; ++row) {
       for (const ptrdiff_t place : tap_places) {
         for (int64_t channel = 0; channel < depth_; ++channel)
           terms_.push_back(channel * plane_ + row * rows_.dilation * row_ + place);
@@ -61,6 +61,8 @@ class PlanarStep {
 
   void run(HostProgram::Operands operands, Range share, std::byte* buffer, Brake& brake) const {
     if (columns_.is_padded()) std::memset(buffer, 0, scratch_bytes());
+    const int64_t row_terms = columns_.kernel * depth_;
+    const int64_t term_count = rows_.kernel * row_terms;
     const int64_t output_row = columns_.output * 4;
     const int64_t output_plane = rows_.output * output_row;
     for (int64_t part = share.begin; part < share.end && !brake.is_on(); ++part) {
@@ -72,10 +74,10 @@ class PlanarStep {
       const std::byte* const from = fetch(operands[0] + group * depth_ * input_plane_, top, block.rows, buffer);
       std::byte* const to = operands[2] + group * outputs_ * output_plane + top * output_row + columns.begin * 4;
       const int64_t first = group % groups_ * outputs_;
-      kernels_.operators.convolve_planes(
-          {terms_.data(), std::ssize(terms_), outputs_, as_reals(operands[1]) + first * std::ssize(terms_),
-           &biases_[first], clamp_, rows_.stride * row_, output_row, output_plane},
-          block, from + columns.begin * 4, to);
+      kernels_.operators.convolve_planes({terms_.data(), term_count, rows_.can_stack() ? row_terms : 0, outputs_,
+                                          as_reals(operands[1]) + first * term_count, &biases_[first], clamp_,
+                                          rows_.stride * row_, output_row, output_plane},
+                                         block, from + columns.begin * 4, to);
       for (int64_t output = 0; activation_ && output < outputs_; ++output) {
         const UnaryArguments function =
             activation_->slopes.empty()

@@ -82,7 +82,9 @@ TENON_INLINE Vector fold_lanes(Vector (&vectors)[lanes], const Combine& combine)
 }
 
 /// Rows of a few vectors would spend most of their time on combining lanes, so `fold_short_rows` shares that work.
-TENON_INLINE bool has_short_rows(Block block, int width) { return block.columns >= width && block.columns <= 32 * width; }
+TENON_INLINE bool has_short_rows(Block block, int width) {
+  return block.columns >= width && block.columns <= 32 * width;
+}
 
 /// Calls `write(results, first_row, count)` for each vector of rows. `read(place, row, is_fresh)` gives the terms of
 /// one `Tag` vector. A row's last overlaps the one before in the lanes that are not fresh.

@@ -16,7 +16,8 @@ TENON_INLINE Floats row_means(Block block, const float* from, const Term& term) 
   if (has_short_rows(block, lanes)) {
     fold_short_rows<FloatTag>(
         block, block.columns * 4, reinterpret_cast<const std::byte*>(from),
-        [&](const std::byte* place, int64_t row, auto is_fresh) TENON_INLINE_LAMBDA { return hn::IfThenElseZero(is_fresh, term(load_floats(place), row)); },
+        [&](const std::byte* place, int64_t row, auto is_fresh)
+            TENON_INLINE_LAMBDA { return hn::IfThenElseZero(is_fresh, term(load_floats(place), row)); },
         [](Floats a, Floats b) TENON_INLINE_LAMBDA { return hn::Add(a, b); },
         [&](Floats totals, int64_t, int) TENON_INLINE_LAMBDA { sums = totals; });
   } else {
@@ -41,8 +42,10 @@ inline void normalize_rows(const RowNorm& shared, Block block, const float* from
     const Block some{smaller(left, group), count};
     float means[lanes];
     float factors[lanes];
-    store(norm.centered ? row_means(some, from, [](Floats x, int64_t) TENON_INLINE_LAMBDA { return x; }) : splat(0), means);
-    const Floats variances = row_means(some, from, [&](Floats x, int64_t row) TENON_INLINE_LAMBDA { return squared(hn::Sub(x, splat(means[row]))); });
+    store(norm.centered ? row_means(some, from, [](Floats x, int64_t) TENON_INLINE_LAMBDA { return x; }) : splat(0),
+          means);
+    const Floats variances = row_means(
+        some, from, [&](Floats x, int64_t row) TENON_INLINE_LAMBDA { return squared(hn::Sub(x, splat(means[row]))); });
     store(hn::Div(splat(1), hn::Sqrt(hn::Add(variances, splat(norm.epsilon)))), factors);
     for (int64_t row = 0; row < some.rows; ++row, from += count, to += count) {
       const Floats mean = splat(means[row]);

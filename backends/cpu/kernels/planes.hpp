@@ -12,45 +12,57 @@ struct PlanePlace {
   std::byte* to;
 };
 
-template <int Outputs, int Vectors>
-TENON_INLINE void convolve_tile(const PlanarProduct& product, const PlanePlace (&places)[Vectors], int64_t first) {
-  const int64_t length = product.term_count;
-  const float* const weights = product.weights + first * length;
-  Floats sums[Outputs][Vectors];
+/// The sums of adjacent outputs, or else of one output's adjacent rows, which are `Stacked` and share their input too.
+template <int Sums, int Vectors, bool Stacked>
+TENON_INLINE void convolve_tile(const PlanarProduct& product, const PlanePlace (&places)[Vectors], int64_t output) {
+  const float* const weights = product.weights + output * product.term_count;
+  const int64_t weights_apart = Stacked ? -product.row_terms : product.term_count;
+  Floats sums[Sums][Vectors];
   TENON_UNROLL
-  for (int output = 0; output < Outputs; ++output) {
+  for (int sum = 0; sum < Sums; ++sum) {
     TENON_UNROLL
-    for (Floats& sum : sums[output]) sum = splat(product.biases[first + output]);
+    for (Floats& vector : sums[sum]) vector = splat(product.biases[output + (Stacked ? 0 : sum)]);
   }
   int64_t term = 0;
-  do {
-    Floats x[Vectors];
-    TENON_UNROLL
-    for (int vector = 0; vector < Vectors; ++vector) x[vector] = load_floats(places[vector].from + product.terms[term]);
-    TENON_UNROLL
-    for (int output = 0; output < Outputs; ++output) {
-      const Floats weight = splat(weights[output * length + term]);
+  const auto add_terms = [&](int first_sum, int end_sum, int64_t end) TENON_INLINE_LAMBDA {
+    for (; term < end; ++term) {
+      Floats x[Vectors];
       TENON_UNROLL
       for (int vector = 0; vector < Vectors; ++vector)
-        sums[output][vector] = hn::MulAdd(x[vector], weight, sums[output][vector]);
+        x[vector] = load_floats(places[vector].from + product.terms[term]);
+      TENON_UNROLL
+      for (int sum = first_sum; sum < end_sum; ++sum) {
+        const Floats weight = splat(weights[sum * weights_apart + term]);
+        TENON_UNROLL
+        for (int vector = 0; vector < Vectors; ++vector)
+          sums[sum][vector] = hn::MulAdd(x[vector], weight, sums[sum][vector]);
+      }
     }
-  } while (++term < length);
+  };
+  // The first rows of input reach only the upper sums, and the last only the lower ones.
   TENON_UNROLL
-  for (int output = 0; output < Outputs; ++output) {
+  for (int row = 1; Stacked && row < Sums; ++row) add_terms(0, row, row * product.row_terms);
+  add_terms(0, Sums, product.term_count);
+  TENON_UNROLL
+  for (int row = 1; Stacked && row < Sums; ++row) add_terms(row, Sums, product.term_count + row * product.row_terms);
+  ptrdiff_t place = output * product.to_plane;
+  TENON_UNROLL
+  for (int sum = 0; sum < Sums; ++sum, place += Stacked ? product.to_row : product.to_plane) {
     TENON_UNROLL
     for (int vector = 0; vector < Vectors; ++vector)
-      store(clamp(sums[output][vector], product.clamp), places[vector].to + (first + output) * product.to_plane);
+      store(clamp(sums[sum][vector], product.clamp), places[vector].to + place);
   }
 }
 
 /// A row's last vector may overlap the one before, and the block's last is repeated to fill its tile.
-template <int Outputs, int Vectors>
+template <int Sums, int Vectors, bool Stacked = false>
 [[gnu::noinline]] void convolve_outputs(const PlanarProduct& shared, Block block, int64_t first, int64_t end,
                                         const std::byte* from, std::byte* to) {
   const PlanarProduct product = shared;  // a copy, which no store can change
   const ptrdiff_t last = (block.columns - lanes) * 4;
+  constexpr int rows = Stacked ? Sums : 1;
   ptrdiff_t column = 0;
-  for (int64_t rows_left = block.rows; rows_left > 0;) {
+  for (int64_t rows_left = block.rows / rows; rows_left > 0;) {
     PlanePlace places[Vectors];
     TENON_UNROLL
     for (PlanePlace& place : places) {
@@ -58,19 +70,28 @@ template <int Outputs, int Vectors>
       if (column < last) {
         column = smaller(column + vector_bytes, last);
       } else if (--rows_left > 0) {
-        from += product.from_row;
-        to += product.to_row;
+        from += rows * product.from_row;
+        to += rows * product.to_row;
         column = 0;
       }
     }
-    for (int64_t output = first; output < end; output += Outputs) convolve_tile<Outputs>(product, places, output);
+    for (int64_t output = first; output < end; output += Sums / rows)
+      convolve_tile<Sums, Vectors, Stacked>(product, places, output);
   }
 }
 
 inline void convolve_planes(const PlanarProduct& product, Block block, const std::byte* from, std::byte* to) {
+  constexpr int vectors = has_32_registers ? 6 : 3;
   const int64_t fours = product.outputs / 4 * 4;
+  if (fours > 0) convolve_outputs<4, vectors>(product, block, 0, fours, from, to);
+  if (fours == product.outputs) return;
+  if (const int64_t rows = block.rows / stacked_rows * stacked_rows; product.row_terms > 0 && rows > 0) {
+    convolve_outputs<stacked_rows, vectors, true>(product, block, fours, product.outputs, from, to);
+    if ((block.rows -= rows) == 0) return;
+    from += rows * product.from_row;
+    to += rows * product.to_row;
+  }
   const int64_t twos = product.outputs / 2 * 2;
-  if (fours > 0) convolve_outputs<4, has_32_registers ? 6 : 3>(product, block, 0, fours, from, to);
   if (twos > fours) convolve_outputs<2, has_32_registers ? 6 : 4>(product, block, fours, twos, from, to);
   if (product.outputs > twos) convolve_outputs<1, 8>(product, block, twos, product.outputs, from, to);
 }

@@ -206,7 +206,8 @@ TENON_INLINE int pixels_for_short_tiles(int pixels, int rows) {
 /// All of a band's pixels for some panels: tall tiles, and then short ones for what is left.
 template <class Mac, int Vectors, int Panels>
 void run_panels(const Product& product, const Band& band, int panel) {
-  constexpr int rows = Vectors == 1 ? (std::is_same_v<Mac, DenseReal> ? 10 : 8) : Mac::rows;
+  constexpr int rows =
+      Vectors == 1 ? (std::is_same_v<Mac, DenseReal> || (lanes == 16 && !Mac::channelwise) ? 10 : 8) : Mac::rows;
   const int leave = Mac::channelwise ? 0 : pixels_for_short_tiles(band.pixels, rows);
   int done = band.pixels < rows ? 0 : main_strip<Mac, rows, Vectors, Panels>(product, band, panel, leave);
   const auto finish_with = [&]<int Rows>(Known<Rows>, int most_left) TENON_INLINE_LAMBDA {

@@ -88,12 +88,12 @@ class QuantizedPixels {
     if constexpr (Vectors == 2) {
       x = pack_in_fours(rounded(0), rounded(1));
     } else {
-      x = hn::ZeroExtendVector(WordTag{}, hn::DemoteTo(hn::Half<WordTag>{}, rounded(0)));
+      x = to_words(rounded(0));
     }
     x = bounds_.apply(x);
     if (choices.has_residual) x = add(x, hn::PromoteTo(WordTag{}, load(ByteTag{}, residual, choices.channels)));
     if (!choices.to_bytes) return store(x, to, choices.channels);
-    store(hn::TruncateTo(ByteTag{}, hn::BitCast(hn::RebindToUnsigned<WordTag>{}, hn::Add(x, offset_))), to,
+    store(low_bytes(hn::Add(x, offset_)), to,
           choices.channels);
   }
 

@@ -22,6 +22,25 @@ TENON_INLINE IntSums as_sums(RawInts raw) { return reinterpret_cast<IntSums>(raw
 TENON_INLINE RawInts as_raw(IntSums sums) { return reinterpret_cast<RawInts>(sums); }
 TENON_INLINE Floats as_floats(IntSums sums) { return as_floats(Ints{as_raw(sums)}); }
 
+// Highway takes two steps for each of these where AVX-512 has one.
+/// Saturates to the lower half of the lanes.
+TENON_INLINE Words to_words(Ints x) {
+#if defined(__AVX512BW__)
+  return Words{_mm512_zextsi256_si512(_mm512_maskz_cvtsepi32_epi16(0xFFFF, x.raw))};
+#else
+  return hn::ZeroExtendVector(WordTag{}, hn::DemoteTo(hn::Half<WordTag>{}, x));
+#endif
+}
+
+TENON_INLINE auto low_bytes(Words x) {
+  using Tag = hn::Rebind<uint8_t, WordTag>;
+#if defined(__AVX512BW__)
+  return hn::Vec<Tag>{_mm512_maskz_cvtepi16_epi8(~0U, x.raw)};
+#else
+  return hn::TruncateTo(Tag{}, hn::BitCast(hn::RebindToUnsigned<WordTag>{}, x));
+#endif
+}
+
 }  // namespace tenon::cpu::TENON_ISA
 
 #if HWY_ARCH_X86

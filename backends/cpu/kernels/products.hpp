@@ -27,7 +27,7 @@ class Tile {
         panel_stride_(Panels > 1 ? product.panels[panel + 1].weights_offset - product.panels[panel].weights_offset : 0),
         ahead_(reinterpret_cast<uintptr_t>(weights_) +
                product.segment_count * ptrdiff_t{product.segment_steps} * columns * Mac::weight_bytes),
-        pace_(looks_ahead ? smaller(columns * Mac::weight_bytes * Rows / band.pixels + 1, 64) : 0) {}
+        pace_(looks_ahead ? smaller(Vectors * Mac::weight_bytes / (band.pixels / Rows) + 1, 64) : 0) {}
 
   TENON_INLINE void compute(ptrdiff_t pixel, Sums& sums) {
     if constexpr (Rows < Mac::rows_together) {
@@ -95,8 +95,14 @@ class Tile {
       weights[column] = Mac::weights(packed + column / Vectors * panel_stride_ + column % Vectors * Mac::weight_bytes);
     }
     packed += Vectors * Mac::weight_bytes;
-    // NOLINTNEXTLINE(performance-no-int-to-ptr): it may point past the weights
-    if constexpr (looks_ahead) __builtin_prefetch(reinterpret_cast<const void*>(ahead_ += pace_), 0, 2);
+    if constexpr (looks_ahead) {
+      ahead_ += pace_;
+      TENON_UNROLL
+      for (int panel = 0; panel < Panels; ++panel) {
+        // NOLINTNEXTLINE(performance-no-int-to-ptr): it may point past the weights
+        __builtin_prefetch(reinterpret_cast<const void*>(ahead_ + panel * panel_stride_), 0, 2);
+      }
+    }
     TENON_UNROLL
     for (int row = 0; row < Held; row += Mac::rows_together) {
       if constexpr (Mac::rows_together == 1) {

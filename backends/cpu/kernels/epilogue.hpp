@@ -93,8 +93,7 @@ class QuantizedPixels {
     x = bounds_.apply(x);
     if (choices.has_residual) x = add(x, hn::PromoteTo(WordTag{}, load(ByteTag{}, residual, choices.channels)));
     if (!choices.to_bytes) return store(x, to, choices.channels);
-    store(low_bytes(hn::Add(x, offset_)), to,
-          choices.channels);
+    store(low_bytes(hn::Add(x, offset_)), to, choices.channels);
   }
 
  private:

@@ -12,9 +12,9 @@ class Tile {
  public:
   static constexpr int columns = Vectors * Panels;
   using Sums = typename Mac::Sums[Rows][columns];
-  static constexpr bool looks_ahead = !Mac::channelwise && Vectors == 2 && Rows == Mac::rows;
+  static constexpr bool looks_ahead = !Mac::channelwise && Vectors == 2 && Rows > 2;
 
-  TENON_INLINE Tile(const Product& product, const Band& band, int panel)
+  TENON_INLINE Tile(const Product& product, const Band& band, int panel, ptrdiff_t first_pixel = 0)
       : input_(band.input + product.panels[panel].input_offset),
         input_pixels_(product.input_pixels),
         segments_(product.segments),
@@ -25,9 +25,13 @@ class Tile {
         initial_(product.initial + panel * 2 * vector_bytes),
         weights_(product.weights + product.panels[panel].weights_offset),
         panel_stride_(Panels > 1 ? product.panels[panel + 1].weights_offset - product.panels[panel].weights_offset : 0),
-        ahead_(reinterpret_cast<uintptr_t>(weights_) +
-               product.segment_count * ptrdiff_t{product.segment_steps} * columns * Mac::weight_bytes),
-        pace_(looks_ahead ? smaller(Vectors * Mac::weight_bytes / (band.pixels / Rows) + 1, 64) : 0) {}
+        ahead_(reinterpret_cast<uintptr_t>(weights_)) {
+    if (!looks_ahead || band.pixels < Mac::rows) return;
+    constexpr int step_bytes = Vectors * Mac::weight_bytes;
+    const int done = first_pixel == 0 ? 0 : static_cast<int>(step_bytes * first_pixel / band.pixels);
+    ahead_ += product.segment_count * ptrdiff_t{product.segment_steps} * (Panels * step_bytes + done);
+    pace_ = smaller(step_bytes * Rows / band.pixels + 1, 64);
+  }
 
   TENON_INLINE void compute(ptrdiff_t pixel, Sums& sums) {
     if constexpr (Rows < Mac::rows_together) {
@@ -125,7 +129,7 @@ class Tile {
   ptrdiff_t panel_stride_;
   // The next panels' weights are fetched at an even pace while these are in use.
   uintptr_t ahead_;
-  uintptr_t pace_;
+  uintptr_t pace_ = 0;
 };
 
 /// Computes pixels until at most `leave` are left, and returns the first of those. The band has at least `Rows` pixels,
@@ -150,7 +154,7 @@ template <class Mac, int Rows, int Vectors, int Panels, class Choices>
   return static_cast<int>(next);
 }
 
-/// One copy of the epilogue serves all short tiles, of which a band has too few to pay for their own.
+/// One copy of a long epilogue serves all short tiles, of which a band has too few to pay for their own.
 template <class Mac, int Vectors>
 [[gnu::noinline]] void finish_rows(const Product& product, const Band& band, int panel, ptrdiff_t pixel, int rows,
                                    const typename Mac::Sums (*sums)[1][Vectors]) {
@@ -163,7 +167,13 @@ template <class Mac, int Vectors>
 template <class Mac, int Rows, int Vectors, int Panels>
 [[gnu::noinline]] void short_tile(const Product& product, const Band& band, int panel, ptrdiff_t pixel) {
   typename Mac::Sums sums[Rows][Vectors * Panels];
-  Tile<Mac, Rows, Vectors, Panels>(product, band, panel).compute(pixel, sums);
+  Tile<Mac, Rows, Vectors, Panels>(product, band, panel, pixel).compute(pixel, sums);
+  if constexpr (std::is_same_v<Mac, DenseReal> || Mac::raw) {
+    TENON_UNROLL
+    for (int other = 0; other < Panels; ++other)
+      Finisher<Mac, Vectors, AnyChoices>(product, band, panel + other)(sums, pixel, other * Vectors);
+    return;
+  }
   typename Mac::Sums by_panel[Panels][Rows][1][Vectors];
   TENON_UNROLL
   for (int row = 0; row < Rows; ++row) {

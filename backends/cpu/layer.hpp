@@ -43,7 +43,7 @@ struct Extent {
   }
   int64_t padded_input() const { return std::max(span(output), pad + input); }
   bool is_single() const { return input == 1 && output == 1 && kernel == 1 && pad == 0; }
-  bool can_stack() const { return stride == 1 && dilation == 1 && kernel >= stacked_rows - 1; }
+  bool can_stack() const { return (dilation == 1 || stride == 1) && kernel / (stacked_rows - 1) >= stride; }
   bool is_padded() const { return padded_input() != input; }
   bool is_pointwise() const { return kernel == 1 && stride == 1 && input == output && !is_padded(); }
 };

@@ -46,7 +46,10 @@ double cycles_with_channels_last(Layer layer, const Graph& graph, const Kernels&
   const int64_t side_by_side = layer.output_channels / (is_depthwise ? 1 : layer.groups);
   const double waste =
       layer.is_dot() ? 1 : std::min(real(round_up(side_by_side, kernels.lanes)) / real(side_by_side), 3.0);
-  const double step = is_depthwise ? 1.0 : winograd_tile(layer, graph, kernels.lanes) > 1 ? 0.27 : 0.55;
+  const double window_bytes = 4 * real(layer.rows.span(1) * layer.columns.input) * real(layer.input_channels);
+  const double step = is_depthwise                                     ? (window_bytes > 1 << 19 ? 2 : 1)
+                      : winograd_tile(layer, graph, kernels.lanes) > 1 ? 0.27
+                                                                       : 0.55;
   const double transposes =
       (layer.input_channels > 1 ? 6 * inputs_for_each_output(layer) : 0) + (layer.output_channels > 1 ? 4.5 : 0);
   return real(layer.taps() * layer.depth()) * step * waste + transposes;
@@ -55,14 +58,17 @@ double cycles_with_channels_last(Layer layer, const Graph& graph, const Kernels&
 double cycles_on_planes(const Layer& layer, int lanes) {
   const int64_t outputs = layer.output_channels / layer.groups;
   const int64_t height = layer.rows.kernel;
-  const double sums_for_each_load = outputs < 4 && layer.rows.can_stack()
-                                        ? real(stacked_rows * height) / real(height + stacked_rows - 1)
-                                        : real(std::min<int64_t>(outputs, 4));
+  const double sums_for_each_load =
+      outputs < 4 && layer.rows.can_stack()
+          ? real(stacked_rows * height) / real(height + (stacked_rows - 1) * layer.rows.stride)
+          : real(std::min<int64_t>(outputs, 4));
   // With more, a tile's input outgrows the nearest cache.
   const bool reads_few_rows = layer.depth() * height * std::min(layer.columns.stride, layer.columns.kernel) <= 128;
   const double step = (0.42 + 0.6 / sums_for_each_load) * (reads_few_rows ? 1 : 1.4);
-  const double loading = layer.buffers_planes() ? 3 * inputs_for_each_output(layer) : 0;
-  const double waste = real(round_up(layer.columns.output, lanes)) / real(layer.columns.output);
+  const double to_load = layer.columns.stride > 2 ? lanes : 3;  // no shuffle reaches that far
+  const double loading = layer.buffers_planes() ? to_load * inputs_for_each_output(layer) : 0;
+  const int64_t vectors = round_up(layer.rows.output * divide_up(layer.columns.output, lanes), 6);
+  const double waste = real(vectors * lanes) / real(layer.rows.output * layer.columns.output);
   return (real(layer.taps() * layer.depth()) * step + 2 + loading) * waste;
 }
 

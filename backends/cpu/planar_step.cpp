@@ -34,6 +34,8 @@ class PlanarStep {
         activation_(layer.activation),
         biases_(layer.output_channels),
         is_buffered_(layer.buffers_planes()),
+        stacks_(rows_.can_stack() && outputs_ % 4 != 0),
+        turns_(stacks_ ? rows_.dilation : 1),
         input_plane_(rows_.input * columns_.input * 4),
         input_row_(columns_.input * 4) {
     if (layer.node->inputs.size() > 2)
@@ -44,11 +46,13 @@ class PlanarStep {
     }
     const std::vector<ptrdiff_t> tap_places = lay_out_row();
     const int64_t row_bytes = depth_ * rows_.stride * row_ + outputs_ * columns_.output * 4;
-    band_rows_ = std::min(round_up(std::max(band_bytes / row_bytes, rows_.span(1)), stacked_rows), rows_.output);
+    band_rows_ =
+        std::min(round_up(std::max(band_bytes / row_bytes, rows_.span(1)), turns_ * stacked_rows), rows_.output);
     piece_ = whole_tiles * divide_up(256, depth_ * layer.taps() * outputs_);
     if (!is_buffered_ && rows_.output == 1) pieces_ = std::max<int64_t>(columns_.output / piece_, 1);
     plane_ = is_buffered_ ? rows_.span(band_rows_) * row_ : input_plane_;
-    for (int64_t row = 0; row < rows_.kernel + stacked_rows - 1; ++row) {
+    const int64_t later_rows = stacks_ ? (stacked_rows - 1) * rows_.stride : 0;
+    for (int64_t row = 0; row < rows_.kernel + later_rows; ++row) {
       for (const ptrdiff_t place : tap_places) {
         for (int64_t channel = 0; channel < depth_; ++channel)
           terms_.push_back(channel * plane_ + row * rows_.dilation * row_ + place);
@@ -61,10 +65,6 @@ class PlanarStep {
 
   void run(HostProgram::Operands operands, Range share, std::byte* buffer, Brake& brake) const {
     if (columns_.is_padded()) std::memset(buffer, 0, scratch_bytes());
-    const int64_t row_terms = columns_.kernel * depth_;
-    const int64_t term_count = rows_.kernel * row_terms;
-    const int64_t output_row = columns_.output * 4;
-    const int64_t output_plane = rows_.output * output_row;
     for (int64_t part = share.begin; part < share.end && !brake.is_on(); ++part) {
       const int64_t group = part / pieces_ / bands();  // through the whole batch
       const int64_t top = part / pieces_ % bands() * band_rows_;
@@ -72,25 +72,44 @@ class PlanarStep {
       const Range columns{piece * piece_, piece + 1 == pieces_ ? columns_.output : (piece + 1) * piece_};
       const Block block{std::min(band_rows_, rows_.output - top), columns.size()};
       const std::byte* const from = fetch(operands[0] + group * depth_ * input_plane_, top, block.rows, buffer);
-      std::byte* const to = operands[2] + group * outputs_ * output_plane + top * output_row + columns.begin * 4;
-      const int64_t first = group % groups_ * outputs_;
-      kernels_.operators.convolve_planes({terms_.data(), term_count, rows_.can_stack() ? row_terms : 0, outputs_,
-                                          as_reals(operands[1]) + first * term_count, &biases_[first], clamp_,
-                                          rows_.stride * row_, output_row, output_plane},
-                                         block, from + columns.begin * 4, to);
-      for (int64_t output = 0; activation_ && output < outputs_; ++output) {
-        const UnaryArguments function =
-            activation_->slopes.empty()
-                ? activation_->unary
-                : UnaryArguments{UnaryKernel::leaky_relu, activation_->slopes[first + output], 0};
-        std::byte* const plane = to + output * output_plane;
-        kernels_.operators.unary(function, block.rows * block.columns, plane, plane);
-      }
+      std::byte* const to = operands[2] + group * outputs_ * output_plane() + top * output_row() + columns.begin * 4;
+      const int64_t first_output = group % groups_ * outputs_;
+      convolve(as_reals(operands[1]), first_output, block, from + columns.begin * 4, to);
+      if (activation_) activate(*activation_, first_output, block.rows * block.columns, to);
     }
   }
 
  private:
   int64_t bands() const { return divide_up(rows_.output, band_rows_); }
+  int64_t output_row() const { return columns_.output * 4; }
+  int64_t output_plane() const { return rows_.output * output_row(); }
+
+  void convolve(const float* weights, int64_t first_output, Block block, const std::byte* from, std::byte* to) const {
+    const int64_t term_count = rows_.kernel * columns_.kernel * depth_;
+    const PlanarProduct product{.terms = terms_.data(),
+                                .term_count = term_count,
+                                .row_terms = stacks_ ? rows_.stride * columns_.kernel * depth_ : 0,
+                                .outputs = outputs_,
+                                .weights = weights + first_output * term_count,
+                                .biases = &biases_[first_output],
+                                .clamp = clamp_,
+                                .from_row = turns_ * rows_.stride * row_,
+                                .to_row = turns_ * output_row(),
+                                .to_plane = output_plane()};
+    for (int64_t turn = 0; turn < std::min(turns_, block.rows); ++turn) {
+      kernels_.operators.convolve_planes(product, {divide_up(block.rows - turn, turns_), block.columns},
+                                         from + turn * row_, to + turn * output_row());
+    }
+  }
+
+  void activate(const Activation& activation, int64_t first_output, int64_t count, std::byte* plane) const {
+    for (int64_t output = first_output; output < first_output + outputs_; ++output, plane += output_plane()) {
+      const UnaryArguments function = activation.slopes.empty()
+                                          ? activation.unary
+                                          : UnaryArguments{UnaryKernel::leaky_relu, activation.slopes[output], 0};
+      kernels_.operators.unary(function, count, plane, plane);
+    }
+  }
 
   // Returns where in a row the first output has each of its taps.
   std::vector<ptrdiff_t> lay_out_row() {
@@ -155,6 +174,8 @@ class PlanarStep {
   std::optional<Activation> activation_;
   std::vector<float> biases_;
   bool is_buffered_;
+  bool stacks_;
+  int64_t turns_;          // Under dilation, the rows that share their input lie this far apart.
   ptrdiff_t input_plane_;  // in bytes, as are the next three
   ptrdiff_t input_row_;
   ptrdiff_t plane_ = 0;  // of what the kernel reads

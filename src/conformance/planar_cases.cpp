@@ -24,8 +24,12 @@ void planar_conv(Draft& draft) {
   shape.push_back(is_long ? draft.between(700, 1700) : draft.between(14, 70));
   ValueId x = turn(draft, draft.input(shape), true);
   const Shape picture = draft.shape(x);
-  const Sliding sliding =
+  Sliding sliding =
       draft.one_in(4) ? regular_sliding(draft, picture, 1, draft.pick({1, 1, 2})) : any_sliding(draft, picture);
+  if (draft.one_in(4)) {
+    sliding = regular_sliding(draft, picture, draft.pick({3, 5, 7}), 1);
+    (draft.one_in(2) ? sliding.window.strides : sliding.window.dilations) = Shape(picture.size() - 2, 2);
+  }
   x = add_conv(draft, x, sliding, groups * draft.pick({1, 2, 3, 4, 7, 13}), groups);
   draft.output(turn(draft, add_activation(draft, x), false));
 }

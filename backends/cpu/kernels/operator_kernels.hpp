@@ -159,14 +159,14 @@ struct ColumnNorm {
 
 // ---- Convolutions with their channels first
 
-/// Rows of one output that are computed together, if the kernel's window has at least one less and moves by one.
+/// Rows of one output that are computed together, if the first and the last have windows that touch.
 inline constexpr int stacked_rows = 4;
 
 /// One group's outputs, each of which is a plane. Rows have at least a vector of pixels.
 struct PlanarProduct {
   const ptrdiff_t* terms;  ///< in bytes, from an output's own place in the first plane of input
   int64_t term_count;
-  int64_t row_terms;  ///< of each row of the window, if rows stack; or 0. `terms` then go on for the later rows.
+  int64_t row_terms;  ///< that the window moves by for each row, if rows stack; or 0. `terms` then go on past it.
   int64_t outputs;
   const float* weights;  ///< by output and term
   const float* biases;

@@ -328,6 +328,7 @@ std::variant<Invocation, ExitStatus> parse_arguments(int count, const char* cons
   CLI::App& backends_app = *app.add_subcommand("backends", "List the backends, and the device of each");
   add_common_options(backends_app, backends.load, json);
   add_check_options(backends_app, checked, effort);
+  backends_app.get_option("--backends")->description("List only these (default: all)");
   backends_app.get_option("--option")->needs("--check");
 
   try {

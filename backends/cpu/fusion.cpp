@@ -3,17 +3,19 @@
 #include "cpu/encoding.hpp"
 #include "cpu/layer_strides.hpp"
 #include "cpu/matrix_product.hpp"
+#include "cpu/planar.hpp"
 #include "cpu/steps.hpp"
 
 namespace tenon::cpu {
 
 Fusion::Fusion(const Graph& graph, const Kernels& kernels)
-    : consumers(graph), graph_(graph), layer_of_node_(graph.nodes.size(), in_no_layer) {
+    : consumers(graph), graph_(graph), layer_of_node_(graph.nodes.size(), -1), planar_layer_of_node_(layer_of_node_) {
   for (const Node& node : graph.nodes) {
     if (is_global_average(graph, node) && is_encodable(graph.info(node.inputs[0]))) continue;
     if (streams_its_matrix(graph, node)) continue;
     if (std::optional<Layer> planar = match_planar(graph, node, kernels, consumers)) {
-      for (const Node* part : planar->nodes(consumers)) layer_of_node_[consumers.index_of(*part)] = in_planar_layer;
+      for (const Node* part : planar->nodes(consumers))
+        planar_layer_of_node_[consumers.index_of(*part)] = static_cast<int>(planar_layers.size());
       planar_layers.push_back(std::move(*planar));
       continue;
     }
@@ -26,8 +28,11 @@ Fusion::Fusion(const Graph& graph, const Kernels& kernels)
 }
 
 bool Fusion::can_stride(const Node& node, ValueId value, std::span<const int64_t> strides) const {
-  if (const int layer = layer_of_node_[consumers.index_of(node)]; layer != in_no_layer) {
-    return layer != in_planar_layer && cpu::can_stride(graph_, layers[layer], value, strides);
+  if (const int layer = layer_of_node_[consumers.index_of(node)]; layer >= 0) {
+    return cpu::can_stride(graph_, layers[layer], value, strides);
+  }
+  if (const int layer = planar_layer_of_node_[consumers.index_of(node)]; layer >= 0) {
+    return value == planar_layers[layer].input() && plane_strides(graph_, planar_layers[layer], strides);
   }
   if (is_view(node.op) || graph_.info(node.output()).element_count() == 0) return false;
   if (is_movement(node)) return true;

@@ -21,11 +21,9 @@ class Fusion {
   std::vector<Layer> planar_layers;
 
  private:
-  static constexpr int in_no_layer = -1;
-  static constexpr int in_planar_layer = -2;
-
   const Graph& graph_;
-  std::vector<int> layer_of_node_;
+  std::vector<int> layer_of_node_;  // or -1
+  std::vector<int> planar_layer_of_node_;
 };
 
 }  // namespace tenon::cpu

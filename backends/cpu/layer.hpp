@@ -43,7 +43,6 @@ struct Extent {
   }
   int64_t padded_input() const { return std::max(span(output), pad + input); }
   bool is_single() const { return input == 1 && output == 1 && kernel == 1 && pad == 0; }
-  bool can_stack() const { return (dilation == 1 || stride == 1) && kernel / (stacked_rows - 1) >= stride; }
   bool is_padded() const { return padded_input() != input; }
   bool is_pointwise() const { return kernel == 1 && stride == 1 && input == output && !is_padded(); }
 };
@@ -112,7 +111,6 @@ struct Layer {
   bool is_sliding() const { return mac == Mac::sliding_real || mac == Mac::sliding_pairs; }
   bool is_rescaled() const { return mac == Mac::dense_rescaled_pairs; }
   bool is_pointwise() const { return rows.is_pointwise() && columns.is_pointwise(); }
-  bool buffers_planes() const { return rows.is_padded() || columns.is_padded() || columns.stride > 1; }
   bool is_phase() const { return is_zone || rows.phase.step > 1 || columns.phase.step > 1; }
   bool is_winograd() const { return rows.tile > 1; }
   int64_t taps() const { return rows.kernel * columns.kernel; }
@@ -133,10 +131,6 @@ std::vector<Layer> read_geometry(const Graph& graph, const Node& node);
 Mac choose_mac(const Layer& layer, const Graph& graph, const Kernels& kernels);
 void absorb_epilogue(Layer& layer, const Graph& graph, const Consumers& consumers);
 void absorb_transpose(Layer& layer, const Graph& graph, const Consumers& consumers);
-
-/// A real convolution between two transposes, or with one channel in place of either, that runs quicker on the planes
-/// themselves. Its `columns` are then the picture's last axis. Marks the nodes that it absorbs.
-std::optional<Layer> match_planar(const Graph& graph, const Node& node, const Kernels& kernels, Consumers& consumers);
 
 /// Whether layers and pools can read and write such a tensor.
 bool is_layer_operand(const TensorInfo& info);

@@ -1,5 +1,5 @@
-// Which multiply-accumulate step suits a layer. The picture's size has next to no say, so that a packing serves every
-// size.
+// Which multiply-accumulate step suits a layer. Only a tiny picture's size has a say, so that one packing serves all
+// others.
 #include "cpu/layer.hpp"
 #include "cpu/product_layout.hpp"
 

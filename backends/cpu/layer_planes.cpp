@@ -2,7 +2,7 @@
 // their input band by band, as they load it.
 #include <utility>
 
-#include "cpu/layer.hpp"
+#include "cpu/planar.hpp"
 #include "cpu/winograd.hpp"
 
 namespace tenon::cpu {
@@ -56,33 +56,59 @@ double cycles_with_channels_last(Layer layer, const Graph& graph, const Kernels&
 }
 
 double cycles_on_planes(const Layer& layer, int lanes) {
+  const PlanarBands bands(layer);
   const int64_t outputs = layer.output_channels / layer.groups;
   const int64_t height = layer.rows.kernel;
   const double sums_for_each_load =
-      outputs < 4 && layer.rows.can_stack()
-          ? real(stacked_rows * height) / real(height + (stacked_rows - 1) * layer.rows.stride)
-          : real(std::min<int64_t>(outputs, 4));
+      outputs < 4 && bands.stacks ? real(stacked_rows * height) / real(height + (stacked_rows - 1) * layer.rows.stride)
+                                  : real(std::min<int64_t>(outputs, 4));
   // With more, a tile's input outgrows the nearest cache.
   const bool reads_few_rows = layer.depth() * height * std::min(layer.columns.stride, layer.columns.kernel) <= 128;
   const double step = (0.42 + 0.6 / sums_for_each_load) * (reads_few_rows ? 1 : 1.4);
   const double to_load = layer.columns.stride > 2 ? lanes : 3;  // no shuffle reaches that far
-  const double loading = layer.buffers_planes() ? to_load * inputs_for_each_output(layer) : 0;
+  const double loading = bands.is_buffered ? to_load * inputs_for_each_output(layer) : 0;
   const int64_t vectors = round_up(layer.rows.output * divide_up(layer.columns.output, lanes), 6);
   const double waste = real(vectors * lanes) / real(layer.rows.output * layer.columns.output);
   return (real(layer.taps() * layer.depth()) * step + 2 + loading) * waste;
 }
 
-// A buffer holds whole rows, so those must be short enough for the cache and many enough for the threads.
+// A band has whole rows. It must be quick enough for a timeout, and its buffer small enough for the cache.
 bool suits_planes(const Layer& layer, int lanes) {
-  if (layer.columns.output < lanes) return false;
-  if (!layer.buffers_planes()) return true;
-  const double row = real(layer.depth()) * real(layer.columns.padded_input());
-  const double products = row * real(layer.taps() * layer.output_channels);
-  return row * real(layer.rows.span(1)) <= 1 << 16 &&
-         (layer.batch * layer.groups * layer.rows.output >= 8 || products < 1e6);
+  const PlanarBands bands(layer);
+  const bool has_pieces = !bands.is_buffered && layer.rows.output == 1;
+  const double row_products = real(has_pieces ? std::min<int64_t>(layer.columns.output, 1024) : layer.columns.output) *
+                              real(layer.taps() * layer.depth()) * real(layer.output_channels / layer.groups);
+  if (layer.columns.output < lanes || row_products * real(bands.least_rows) > 0x1p27) return false;
+  if (!bands.is_buffered) return true;
+  const double buffer =
+      real(layer.depth()) * real(layer.columns.padded_input()) * real(layer.rows.span(bands.least_rows));
+  const bool has_rows_for_threads = layer.batch * layer.groups * layer.rows.output >= 8 || row_products < 1e6;
+  return buffer <= 0x1p17 && has_rows_for_threads;
 }
 
 }  // namespace
+
+PlanarBands::PlanarBands(const Layer& layer)
+    : is_buffered(layer.rows.is_padded() || layer.columns.is_padded() || layer.columns.stride > 1),
+      stacks(layer.output_channels / layer.groups % 4 != 0 && (layer.rows.dilation == 1 || layer.rows.stride == 1) &&
+             layer.rows.kernel / (stacked_rows - 1) >= layer.rows.stride),
+      turns(stacks ? layer.rows.dilation : 1),
+      least_rows(
+          std::min(round_up(is_buffered ? divide_up(layer.rows.span(1), layer.rows.stride) : 1, turns * stacked_rows),
+                   layer.rows.output)) {}
+
+std::optional<PlaneStrides> plane_strides(const Graph& graph, const Layer& layer, std::span<const int64_t> strides) {
+  const Shape& shape = graph.info(layer.input()).shape;
+  const size_t first_axis = layer.from_planes ? 2 : 1;
+  // The layer's one row may be all of the picture's.
+  const size_t row_axis = layer.rows.is_single() ? first_axis : first_axis + 1;
+  int64_t row_bytes = 4;
+  for (size_t axis = shape.size(); axis-- > row_axis; row_bytes *= shape[axis]) {
+    if (shape[axis] > 1 && strides[axis] != row_bytes) return {};
+  }
+  return PlaneStrides{strides[0], layer.from_planes ? strides[1] : 0,
+                      row_axis > first_axis ? strides[first_axis] : row_bytes};
+}
 
 void absorb_transpose(Layer& layer, const Graph& graph, const Consumers& consumers) {
   if (!layer.node->as<op::Conv>() || layer.is_phase() || layer.spread_depth > 0) return;

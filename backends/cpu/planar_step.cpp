@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "cpu/gatherer.hpp"
+#include "cpu/planar.hpp"
 #include "cpu/steps.hpp"
 
 namespace tenon::cpu {
@@ -23,7 +24,7 @@ struct PhaseRun {
 
 class PlanarStep {
  public:
-  PlanarStep(const Graph& graph, const Layer& layer, const Kernels& kernels)
+  PlanarStep(const Graph& graph, const Layer& layer, PlaneStrides input, const Kernels& kernels)
       : kernels_(kernels),
         rows_(layer.rows),
         columns_(layer.columns),
@@ -33,25 +34,22 @@ class PlanarStep {
         clamp_(layer.clamp),
         activation_(layer.activation),
         biases_(layer.output_channels),
-        is_buffered_(layer.buffers_planes()),
-        stacks_(rows_.can_stack() && outputs_ % 4 != 0),
-        turns_(stacks_ ? rows_.dilation : 1),
-        input_plane_(rows_.input * columns_.input * 4),
-        input_row_(columns_.input * 4) {
+        bands_(layer),
+        input_(input) {
     if (layer.node->inputs.size() > 2)
       std::ranges::copy(graph.constant(layer.node->inputs[2]).values<float>(), biases_.begin());
     if (rows_.kernel == 1 && !rows_.is_padded() && rows_.output > 1) {  // the rows between need no loading
-      input_row_ *= std::exchange(rows_.stride, 1);
+      input_.row *= std::exchange(rows_.stride, 1);
       rows_.input = rows_.output;
     }
     const std::vector<ptrdiff_t> tap_places = lay_out_row();
-    const int64_t row_bytes = depth_ * rows_.stride * row_ + outputs_ * columns_.output * 4;
+    const int64_t row_bytes = (depth_ * rows_.stride * columns_.padded_input() + outputs_ * columns_.output) * 4;
     band_rows_ =
-        std::min(round_up(std::max(band_bytes / row_bytes, rows_.span(1)), turns_ * stacked_rows), rows_.output);
+        std::clamp(round_up(band_bytes / row_bytes, bands_.turns * stacked_rows), bands_.least_rows, rows_.output);
     piece_ = whole_tiles * divide_up(256, depth_ * layer.taps() * outputs_);
-    if (!is_buffered_ && rows_.output == 1) pieces_ = std::max<int64_t>(columns_.output / piece_, 1);
-    plane_ = is_buffered_ ? rows_.span(band_rows_) * row_ : input_plane_;
-    const int64_t later_rows = stacks_ ? (stacked_rows - 1) * rows_.stride : 0;
+    if (!bands_.is_buffered && rows_.output == 1) pieces_ = std::max<int64_t>(columns_.output / piece_, 1);
+    plane_ = bands_.is_buffered ? rows_.span(band_rows_) * row_ : input_.plane;
+    const int64_t later_rows = bands_.stacks ? (stacked_rows - 1) * rows_.stride : 0;
     for (int64_t row = 0; row < rows_.kernel + later_rows; ++row) {
       for (const ptrdiff_t place : tap_places) {
         for (int64_t channel = 0; channel < depth_; ++channel)
@@ -60,18 +58,20 @@ class PlanarStep {
     }
   }
 
-  int64_t parts_of_picture() const { return groups_ * bands() * pieces_; }
-  int64_t scratch_bytes() const { return is_buffered_ ? depth_ * plane_ : 0; }
+  int64_t parts_of_picture() const { return groups_ * band_count() * pieces_; }
+  int64_t scratch_bytes() const { return bands_.is_buffered ? depth_ * plane_ : 0; }
 
   void run(HostProgram::Operands operands, Range share, std::byte* buffer, Brake& brake) const {
     if (columns_.is_padded()) std::memset(buffer, 0, scratch_bytes());
     for (int64_t part = share.begin; part < share.end && !brake.is_on(); ++part) {
-      const int64_t group = part / pieces_ / bands();  // through the whole batch
-      const int64_t top = part / pieces_ % bands() * band_rows_;
+      const int64_t group = part / pieces_ / band_count();  // through the whole batch
+      const int64_t top = part / pieces_ % band_count() * band_rows_;
       const int64_t piece = part % pieces_;
       const Range columns{piece * piece_, piece + 1 == pieces_ ? columns_.output : (piece + 1) * piece_};
       const Block block{std::min(band_rows_, rows_.output - top), columns.size()};
-      const std::byte* const from = fetch(operands[0] + group * depth_ * input_plane_, top, block.rows, buffer);
+      const std::byte* const planes =
+          operands[0] + group / groups_ * input_.picture + group % groups_ * depth_ * input_.plane;
+      const std::byte* const from = fetch(planes, top, block.rows, buffer);
       std::byte* const to = operands[2] + group * outputs_ * output_plane() + top * output_row() + columns.begin * 4;
       const int64_t first_output = group % groups_ * outputs_;
       convolve(as_reals(operands[1]), first_output, block, from + columns.begin * 4, to);
@@ -80,7 +80,7 @@ class PlanarStep {
   }
 
  private:
-  int64_t bands() const { return divide_up(rows_.output, band_rows_); }
+  int64_t band_count() const { return divide_up(rows_.output, band_rows_); }
   int64_t output_row() const { return columns_.output * 4; }
   int64_t output_plane() const { return rows_.output * output_row(); }
 
@@ -88,16 +88,16 @@ class PlanarStep {
     const int64_t term_count = rows_.kernel * columns_.kernel * depth_;
     const PlanarProduct product{.terms = terms_.data(),
                                 .term_count = term_count,
-                                .row_terms = stacks_ ? rows_.stride * columns_.kernel * depth_ : 0,
+                                .row_terms = bands_.stacks ? rows_.stride * columns_.kernel * depth_ : 0,
                                 .outputs = outputs_,
                                 .weights = weights + first_output * term_count,
                                 .biases = &biases_[first_output],
                                 .clamp = clamp_,
-                                .from_row = turns_ * rows_.stride * row_,
-                                .to_row = turns_ * output_row(),
+                                .from_row = bands_.turns * rows_.stride * row_,
+                                .to_row = bands_.turns * output_row(),
                                 .to_plane = output_plane()};
-    for (int64_t turn = 0; turn < std::min(turns_, block.rows); ++turn) {
-      kernels_.operators.convolve_planes(product, {divide_up(block.rows - turn, turns_), block.columns},
+    for (int64_t turn = 0; turn < std::min(bands_.turns, block.rows); ++turn) {
+      kernels_.operators.convolve_planes(product, {divide_up(block.rows - turn, bands_.turns), block.columns},
                                          from + turn * row_, to + turn * output_row());
     }
   }
@@ -122,7 +122,7 @@ class PlanarStep {
       const auto phase = phase_places.try_emplace(column % stride, std::ssize(phase_places) * phase_columns * 4).first;
       places.push_back(phase->second + column / stride * 4);
     }
-    row_ = is_buffered_ ? std::ssize(phase_places) * phase_columns * 4 : input_row_;
+    row_ = bands_.is_buffered ? std::ssize(phase_places) * phase_columns * 4 : input_.row;
     for (const auto& [phase, place] : phase_places) {
       const int64_t first = divide_up(std::max<int64_t>(columns_.pad - phase, 0), stride);
       const int64_t source = first * stride + phase - columns_.pad;
@@ -140,7 +140,7 @@ class PlanarStep {
   // Returns where the kernel finds the input of `count` rows of output.
   const std::byte* fetch(const std::byte* planes, int64_t first_output, int64_t count, std::byte* buffer) const {
     const int64_t top = first_output * rows_.stride - rows_.pad;
-    if (!is_buffered_) return planes + top * input_row_;
+    if (!bands_.is_buffered) return planes + top * input_.row;
     const int64_t height = rows_.span(count);
     const int64_t above = std::clamp<int64_t>(-top, 0, height);
     const int64_t end = std::clamp(rows_.input - top, above, height);
@@ -149,7 +149,7 @@ class PlanarStep {
       if (above > 0) std::memset(plane, 0, above * row_);
       if (end < height) std::memset(plane + end * row_, 0, (height - end) * row_);
       if (end > above)
-        load(planes + channel * input_plane_ + (top + above) * input_row_, end - above, plane + above * row_);
+        load(planes + channel * input_.plane + (top + above) * input_.row, end - above, plane + above * row_);
     }
     return buffer;
   }
@@ -157,9 +157,9 @@ class PlanarStep {
   void load(const std::byte* from, int64_t rows, std::byte* to) const {
     for (const PhaseRun& run : runs_) {
       if (run.gatherer) {
-        run.gatherer->run(rows, {from + run.from, input_row_}, to + run.to, row_);
+        run.gatherer->run(rows, {from + run.from, input_.row}, to + run.to, row_);
       } else {
-        kernels_.recode({}, {rows, run.count}, from + run.from, input_row_, to + run.to, row_);
+        kernels_.recode({}, {rows, run.count}, from + run.from, input_.row, to + run.to, row_);
       }
     }
   }
@@ -173,12 +173,9 @@ class PlanarStep {
   Clamp clamp_;
   std::optional<Activation> activation_;
   std::vector<float> biases_;
-  bool is_buffered_;
-  bool stacks_;
-  int64_t turns_;          // Under dilation, the rows that share their input lie this far apart.
-  ptrdiff_t input_plane_;  // in bytes, as are the next three
-  ptrdiff_t input_row_;
-  ptrdiff_t plane_ = 0;  // of what the kernel reads
+  PlanarBands bands_;
+  PlaneStrides input_;
+  ptrdiff_t plane_ = 0;  // in bytes, of what the kernel reads
   ptrdiff_t row_ = 0;
   int64_t band_rows_ = 1;
   int64_t pieces_ = 1;  // of a lone row that is read in place
@@ -191,12 +188,16 @@ class PlanarStep {
 
 void add_planar(const Compilation& compilation, const Layer& layer) {
   const Kernels& kernels = compilation.machine.kernels;
-  PlanarStep step(compilation.graph, layer, kernels);
+  const Graph& graph = compilation.graph;
+  PlanarStep step(graph, layer, *plane_strides(graph, layer, compilation.strides(layer.input())), kernels);
   const int64_t parts = layer.batch * step.parts_of_picture();
-  const double cycles = static_cast<double>(compilation.graph.info(layer.output()).element_count()) *
+  const double cycles = static_cast<double>(graph.info(layer.output()).element_count()) *
                         static_cast<double>(layer.taps() * layer.depth() + 4) / kernels.lanes;
-  const int tasks = compilation.machine.task_count(cycles, parts);
   const int64_t scratch_bytes = step.scratch_bytes();
+  // The tasks' buffers together may take the place of the transposed tensors.
+  const auto spare_bytes =
+      static_cast<int64_t>(graph.info(layer.input()).byte_count() + graph.info(layer.output()).byte_count());
+  const int tasks = compilation.machine.task_count(cycles, std::min(parts, divide_up(spare_bytes, scratch_bytes + 1)));
   compilation.add_tasks(
       std::array{layer.input(), layer.node->inputs[1]}, {layer.output()}, tasks, cycles, scratch_bytes,
       [=, step = std::move(step)](HostProgram::Operands operands, int task, std::byte* scratch, Brake& brake) {

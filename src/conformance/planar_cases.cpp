@@ -1,4 +1,6 @@
 // Pictures whose channels come first, as in ONNX.
+#include <cmath>
+
 #include "conformance/layers.hpp"
 
 namespace tenon::conformance {
@@ -15,23 +17,32 @@ ValueId turn(Draft& draft, ValueId x, bool to_channels_last) {
   return draft.add(op::Reshape{turned}, {x});
 }
 
+/// Pointwise, irregular, or square and then perhaps without padding.
+Sliding planar_sliding(Draft& draft, const Shape& picture) {
+  if (draft.one_in(4)) return regular_sliding(draft, picture, 1, draft.pick({1, 1, 2}));
+  if (draft.one_in(3)) return any_sliding(draft, picture);
+  const size_t rank = picture.size() - 2;
+  Sliding sliding = regular_sliding(draft, picture, draft.pick({3, 5, 7, 9}), 1);
+  if (picture[1] >= 17 && draft.one_in(2)) sliding.window = {};
+  if (picture[picture.size() - 2] >= 17 && draft.one_in(2))
+    (draft.one_in(2) ? sliding.window.strides : sliding.window.dilations) = Shape(rank, 2);
+  if (draft.one_in(8)) sliding.window.strides = Shape(rank, 3);
+  return sliding;
+}
+
+/// An infinity must reach only the sums that hold it.
 void planar_conv(Draft& draft) {
   draft.avoid_extremes();
-  const int64_t groups = draft.pick({1, 1, 2, 9});
-  Shape shape{draft.between(1, 2), groups * draft.pick({1, 1, 2, 3, 8})};
+  const int64_t groups = draft.pick({1, 2, 9});
+  Shape shape{draft.between(1, 2), groups * draft.pick({1, 1, 2, 3, 7})};
   const bool is_long = draft.one_in(6);
-  if (!draft.one_in(4)) shape.push_back(is_long ? draft.between(1, 3) : draft.between(1, 30));
-  shape.push_back(is_long ? draft.between(700, 1700) : draft.between(14, 70));
-  ValueId x = turn(draft, draft.input(shape), true);
-  const Shape picture = draft.shape(x);
-  Sliding sliding =
-      draft.one_in(4) ? regular_sliding(draft, picture, 1, draft.pick({1, 1, 2})) : any_sliding(draft, picture);
-  if (draft.one_in(4)) {
-    sliding = regular_sliding(draft, picture, draft.pick({3, 5, 7}), 1);
-    (draft.one_in(2) ? sliding.window.strides : sliding.window.dilations) = Shape(picture.size() - 2, 2);
-  }
-  x = add_conv(draft, x, sliding, groups * draft.pick({1, 2, 3, 4, 7, 13}), groups);
-  draft.output(turn(draft, add_activation(draft, x), false));
+  if (!draft.one_in(5)) shape.push_back(is_long ? draft.between(1, 3) : draft.between(1, 40));
+  shape.push_back(is_long ? draft.between(700, 5000) : draft.between(20, 110));
+  const bool has_infinities = draft.one_in(3);
+  const auto real = [&](int64_t) { return has_infinities && draft.one_in(2000) ? INFINITY : draft.real(-1, 1); };
+  ValueId x = turn(draft, draft.input(tabulate({DataType::float32, shape}, real)), true);
+  x = add_conv(draft, x, planar_sliding(draft, draft.shape(x)), groups * draft.pick({1, 1, 2, 3, 4, 7, 13}), groups);
+  draft.output(turn(draft, has_infinities ? x : add_activation(draft, x), false));
 }
 
 /// Large pictures with their channels first, at either end of a chain or at both.
@@ -82,7 +93,7 @@ std::vector<Family> planar_families() {
   using enum Flavor;
   constexpr Tolerance long_sum{2e-5, 5e-5};
   return {
-      {"planar_conv", planar_conv, {float32}, 150, long_sum, false},
+      {"planar_conv", planar_conv, {float32}, 120, long_sum, false},
       {"planar_chain", planar_chain, {float32}, 16, long_sum, false},
       {"planar_resize", planar_resize, {float32, uint8}, 30, {4e-6, 1e-6}, false},
       {"planar_blocks", planar_blocks, {float32, int8}, 20, {}, false},

@@ -9,6 +9,7 @@
 
 #include "conformance/check.hpp"
 #include "conformance/guarded_bytes.hpp"
+#include "conformance/layers.hpp"
 #include "cpu/cpu.hpp"
 #include "support/runs.hpp"
 
@@ -88,6 +89,23 @@ TEST(CpuLayouts, GiveTheSameBits) {
     }
   });
   EXPECT_GT(jobs, 100);
+}
+
+/// Two threads get half of the columns each, and cut the chain elsewhere than one does.
+TEST(CpuLayouts, KeepTheOrderOfSumsWhenThreadsChangeTheKernel) {
+  for (const int64_t columns : {32, 48, 96}) {
+    conformance::Draft draft(conformance::Flavor::float32, 1);
+    draft.avoid_extremes();
+    draft.output(draft.add(op::Reduce{op::Reduce::Function::sum, {0}}, {draft.input({20000, columns})}));
+    const conformance::Sliding same{{3, 3}, {.padding = PaddingRule::same_upper}};
+    draft.output(add_depthwise(draft, add_conv(draft, draft.input({1, 4, 256, 4}), same, 3), same));
+    const Case test = draft.finish();
+    const auto bits_on = [&](int threads) { return bits_of_run(load(test.graph, {.threads = threads}), test.inputs); };
+    const Bits alone = bits_on(1);
+    const Bits shared = bits_on(2);
+    EXPECT_TRUE(shared[0] == alone[0]) << "the sums of " << columns << " columns";
+    EXPECT_TRUE(shared[1] == alone[1]) << "the depthwise layer";
+  }
 }
 
 TEST(CpuLayouts, KeepEachInstructionSetWithinPaddedInputs) {

@@ -81,5 +81,15 @@ TEST(CpuMemory, ReadsPaddedRowsUnlessAKernelNeedsThemDense) {
   }
 }
 
+TEST(CpuMemory, ANarrowConvolutionReadsPaddedPlanesWithoutTransposing) {
+  Builder builder;
+  const ValueId x =
+      builder.add(op::Transpose{{0, 2, 3, 1}}, {builder.input("x", {DataType::float32, {1, 3, 200, 96}})});
+  builder.output("y", builder.add(op::Transpose{{0, 3, 1, 2}}, {conv(builder, x, 4, 3)}));
+  const Graph graph = builder.finish();
+  EXPECT_TRUE(cpu::make_backend({})->reads_strided(graph, 0, std::vector<int64_t>{600 * 512, 200 * 512, 512, 4}));
+  EXPECT_LT(pool_bytes(graph), 32 << 10);
+}
+
 }  // namespace
 }  // namespace tenon

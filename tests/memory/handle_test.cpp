@@ -97,6 +97,7 @@ TEST(SubTensor, NestsAndKeepsItsParentAlive) {
   EXPECT_FALSE(root.parent() || root.is_sub_tensor());
   EXPECT_EQ(inner.native().native, root.native().native);
   EXPECT_EQ(inner.native().offset, 44);
+  EXPECT_EQ(inner.address(), static_cast<std::byte*>(root.native().native) + 44);
 }
 
 TEST(SubTensor, NestsDeeperThanTheStack) {

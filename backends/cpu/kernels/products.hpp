@@ -13,6 +13,8 @@ class Tile {
   static constexpr int columns = Vectors * Panels;
   using Sums = typename Mac::Sums[Rows][columns];
   static constexpr bool looks_ahead = !Mac::channelwise && Vectors == 2 && Rows > 2;
+  // One prefetch in each step would fall behind the widest vectors.
+  static constexpr int streams = lanes == 16 ? Panels : 1;
 
   TENON_INLINE Tile(const Product& product, const Band& band, int panel, ptrdiff_t first_pixel = 0)
       : input_(band.input + product.panels[panel].input_offset),
@@ -27,9 +29,9 @@ class Tile {
         panel_stride_(Panels > 1 ? product.panels[panel + 1].weights_offset - product.panels[panel].weights_offset : 0),
         ahead_(reinterpret_cast<uintptr_t>(weights_)) {
     if (!looks_ahead || band.pixels < Mac::rows) return;
-    constexpr int step_bytes = Vectors * Mac::weight_bytes;
+    constexpr int step_bytes = columns * Mac::weight_bytes / streams;
     const int done = first_pixel == 0 ? 0 : static_cast<int>(step_bytes * first_pixel / band.pixels);
-    ahead_ += product.segment_count * ptrdiff_t{product.segment_steps} * (Panels * step_bytes + done);
+    ahead_ += product.segment_count * ptrdiff_t{product.segment_steps} * (streams * step_bytes + done);
     pace_ = smaller(step_bytes * Rows / band.pixels + 1, 64);
   }
 
@@ -102,9 +104,9 @@ class Tile {
     if constexpr (looks_ahead) {
       ahead_ += pace_;
       TENON_UNROLL
-      for (int panel = 0; panel < Panels; ++panel) {
+      for (int stream = 0; stream < streams; ++stream) {
         // NOLINTNEXTLINE(performance-no-int-to-ptr): it may point past the weights
-        __builtin_prefetch(reinterpret_cast<const void*>(ahead_ + panel * panel_stride_), 0, 2);
+        __builtin_prefetch(reinterpret_cast<const void*>(ahead_ + stream * panel_stride_), 0, 2);
       }
     }
     TENON_UNROLL

@@ -32,8 +32,9 @@ template <class Folding>
   const int64_t spared = used == width ? 0 : (width * Folding::size + stride - 1) / stride;
   std::byte copies[8][vector_bytes];
   int64_t left = block.rows;
-  // A few results would each wait for their own last store, so those take more rows at a time.
-  while (block.columns <= 4 * width && left >= spared + 8) {
+  // A few results would each wait for their own last store, so those take more rows at a time. The whole row decides
+  // that order of the sums, since threads share the columns.
+  while (stride <= 4 * width * Folding::size && left >= spared + 8) {
     const int64_t rows = smaller<int64_t>((left - spared) / 8 * 8, 64);
     for_each_result(from, [&](const std::byte* top) TENON_INLINE_LAMBDA {
       auto result = of_eight(top, stride);

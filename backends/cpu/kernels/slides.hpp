@@ -122,7 +122,7 @@ class SlidingWindow {
 template <class Mac, int Size, int Stride, int Vectors, bool ToBytes, bool SkipsPadding = false>
 [[gnu::noinline]] void slide_panel(const Product& product, const Band& band, int panel) {
   const SlidingWindow<Mac, Size, Stride, Vectors, SkipsPadding> window(product, panel);
-  using Choices = KnownChoices<has_masks ? masked_channels : Vectors * lanes, ToBytes, false>;
+  using Choices = KnownChoices<has_masks && Mac::quantized ? masked_channels : Vectors * lanes, ToBytes, false>;
   const Finisher<Mac, Vectors, Choices> finisher(product, band, panel);
   const Slide slide = product.slide;
   const int rows = band.pixels / slide.width;
@@ -163,7 +163,8 @@ void slide_panels(const Product& product, const Band& band) {
   [[maybe_unused]] const bool to_bytes = stores_bytes(product.epilogue);
   for (int panel = band.first_panel; panel < band.end_panel; ++panel) {
     const int vectors = product.panels[panel].vectors;
-    const bool is_partial = !has_masks && product.panels[panel].channels < vectors * lanes;
+    // Narrow real layers must add their taps in the same order whether or not their pixels fold.
+    const bool is_partial = !(has_masks && Mac::quantized) && product.panels[panel].channels < vectors * lanes;
     if (is_partial || band.residual != nullptr || band.pixel_scales != nullptr) {
       run_product<Mac>(product,
                        {band.input, band.output, band.residual, band.pixel_scales, band.pixels, panel, panel + 1});

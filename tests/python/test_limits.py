@@ -133,6 +133,18 @@ def test_a_timeout_ends_a_long_step_on_cpu(name, threads):
     assert y[0, 0, -1, -1] == 1
 
 
+def test_a_timeout_ends_a_tall_convolution_within_its_first_plane():
+    weights = [*ramp("r", 2 * 512**2), constant("shape", [2, 1, 512, 512]), make_node("Reshape", ["r", "shape"], ["w"])]
+    shape = [1, 2, 1023, 2047]
+    content = tiny_models.onnx_model(
+        [*weights, make_node("Conv", ["x", "w"], ["y"], group=2)], {"x": shape}, {"y": None}
+    )
+    session = tenon.load(content, threads=1).session()
+    y = np.ones([1, 2, 512, 1536], np.float32)
+    raises("timeout", "timeout", lambda: session.run({"x": np.zeros(shape, np.float32)}, {"y": y}, timeout=0.05))
+    assert y[0, 0, -1, -1] == 1
+
+
 def test_a_timeout_ends_a_load():
     raises("timeout", "the load passed its timeout", lambda: tenon.load(tiny_models.SAMPLE, timeout=1e-9))
     raises("invalid_argument", "timeout must be", lambda: tenon.load(tiny_models.SAMPLE, timeout=0))

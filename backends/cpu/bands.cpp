@@ -112,6 +112,7 @@ int64_t rows_per_task(const Chain& chain) {
 int64_t BandedLayer::buffer_bytes() const {
   if (layer.is_rescaled())
     return row_buffer_bytes() + round_up(band_rows * layer.columns.output * (rounded_pixel_bytes() + 4), 64);
+  if (layer.weight_shift != 0) return row_buffer_bytes() + round_up(band_rows * layer.columns.output * 4, 64);
   if (!layer.is_winograd()) return row_buffer_bytes() + zero_bytes();
   return row_buffer_bytes() + tiles_at_once * (points_stride(layer) + sums_stride(layer));
 }

@@ -37,7 +37,8 @@ struct BandedLayer {
     const bool is_padded = layer.rows.is_padded() || layer.columns.is_padded();
     return reads_in_place && is_padded ? round_up((layer.columns.pad + layer.columns.input) * pixel_stride, 64) : 0;
   }
-  /// After the rows come those zeros, Winograd's points, or a rescaled layer's rounded pixels and their scales.
+  /// After the rows come those zeros, each pixel's shift, Winograd's points, or a rescaled layer's rounded pixels and
+  /// their scales.
   int64_t buffer_bytes() const;
 };
 

@@ -59,6 +59,7 @@ std::vector<Layer> match_layers(const Graph& graph, const Node& node, const Kern
   std::vector<Layer> layers = read_geometry(graph, node);
   for (Layer& layer : layers) {
     layer.mac = choose_mac(layer, graph, kernels);
+    if (layer.takes_bytes()) layer.weight_shift = *weight_shift(graph.info(node.inputs[1]));
     if (layer.is_channelwise() && layer.groups > 1 &&
         layer.groups < std::max(layer.input_channels, layer.output_channels))
       layer.spread_depth = layer.input_channels / layer.groups;
@@ -79,10 +80,12 @@ bool is_layer_operand(const TensorInfo& info) {
   return (is_encodable(info) || centred_int16) && info.element_count() > 0;
 }
 
-bool fits_int8(const TensorInfo& weights) {
-  const int32_t centre = weights.type == DataType::int8 ? 0 : 128;
-  return std::ranges::all_of(weights.quantization.zero_points(),
-                             [&](int32_t zero_point) { return zero_point == centre; });
+bool fits_int8(const TensorInfo& weights) { return weight_shift(weights) == 0; }
+
+std::optional<int32_t> weight_shift(const TensorInfo& weights) {
+  const auto [lowest, highest] = std::ranges::minmax(weights.quantization.zero_points());
+  const int32_t shift = (weights.type == DataType::int8 ? 0 : 128) - lowest;
+  return lowest == highest && shift < 128 ? std::optional(shift) : std::nullopt;
 }
 
 void read_centred(const Graph& graph, ValueId weights, int64_t channel, std::span<int16_t> terms, int64_t columns) {

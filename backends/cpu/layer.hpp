@@ -87,6 +87,8 @@ struct Layer {
   /// Unless this is 0, narrow groups run as a channelwise layer. Its input is *spread*: each pixel holds, for each of
   /// this many terms of a group, every output channel's operand.
   int64_t spread_depth = 0;
+  /// Weights with a zero point are packed as int8s, and are this much larger.
+  int32_t weight_shift = 0;
   /// A channelwise layer whose channels do not fill a vector takes this many adjacent pixels as one.
   int64_t fold = 1;
   /// The transpose from channels first that it absorbs. `input_strides` are then those of that node's result.
@@ -137,6 +139,8 @@ bool is_layer_operand(const TensorInfo& info);
 
 /// Whether quantized weights, less their zero point, are int8s.
 bool fits_int8(const TensorInfo& weights);
+/// By how much they are larger than int8s, if that is the same for all and itself an int8.
+std::optional<int32_t> weight_shift(const TensorInfo& weights);
 
 /// One channel's quantized weights, less their zero point: a row, or else one of this many `columns`.
 void read_centred(const Graph& graph, ValueId weights, int64_t channel, std::span<int16_t> terms, int64_t columns = 0);

@@ -79,8 +79,11 @@ Mac choose_mac(const Layer& layer, const Graph& graph, const Kernels& kernels) {
     if (prefers_dots(layer, kernels.lanes, 1, twins ? 2 : 1)) return Mac::dot_real;
     return twins ? Mac::twin_real : Mac::dense_real;
   }
-  const bool takes_bytes =
-      kernels.products[static_cast<int>(Mac::dense_bytes)] != nullptr && fits_int8(weights) && size_of(input.type) == 1;
+  // A shift takes one more vector of sums, which enough outputs must share.
+  const bool can_shift = layer.groups == 1 && layer.output_channels >= 2 * kernels.lanes &&
+                         layer.packed_taps() * layer.depth() >= 16 && weight_shift(weights);
+  const bool takes_bytes = kernels.products[static_cast<int>(Mac::dense_bytes)] != nullptr &&
+                           (fits_int8(weights) || can_shift) && size_of(input.type) == 1;
   const bool twins = takes_bytes && prefers_twins(layer, kernels, Mac::twin_bytes, 4);
   const int terms_at_once = twins ? 8 : takes_bytes ? kernels.steps.bytes_at_once : 2;
   if (prefers_dots(layer, kernels.lanes, 2, terms_at_once)) return Mac::dot_pairs;

@@ -85,6 +85,7 @@ PackedProduct::PackedProduct(const Graph& graph, const BandedLayer& banded, cons
                              Machine& machine)
     : width_(divide_up(banded.layer.columns.output, banded.layer.fold)),
       top_pad_(banded.layer.rows.pad),
+      needs_zeros_(banded.zero_bytes() > 0),
       layout_(banded.layer, machine.kernels),
       weights_(weights_of(graph, banded.layer, layout_, machine)),
       channels_(pack_channels(graph, banded.layer, layout_, *weights_, banded.operand.offset)),
@@ -104,6 +105,7 @@ PackedProduct::PackedProduct(const Graph& graph, const BandedLayer& banded, cons
               .panels = layout_.panels.data(),
               .weights = weights_->bytes.get(),
               .initial = reinterpret_cast<const std::byte*>(channels_.initial.data()),
+              .shift_panel = layout_.shift_panel.data(),
               .residual_stride = layer.residual ? layer.residual->pixel_stride : 0,
               .epilogue = epilogue_of(graph, layer, destination.encoding)};
   if (banded.reads_in_place && banded.row_stride * layer.rows.input > 1 << 20) {
@@ -160,7 +162,7 @@ Range PackedProduct::channels_of(Range panels) const {
 }
 
 void PackedProduct::run(Range rows, Range panels, const std::byte* input, const std::byte* residual, std::byte* output,
-                        const float* pixel_scales, const std::byte* zeros) const {
+                        const float* pixel_scales, std::byte* scratch) const {
   const int64_t first_pixel = rows.begin * width_;
   kernel_(product_,
           {.input = input,
@@ -170,8 +172,9 @@ void PackedProduct::run(Range rows, Range panels, const std::byte* input, const 
            .pixels = static_cast<int>(rows.size() * width_),
            .first_panel = static_cast<int>(panels.begin),
            .end_panel = static_cast<int>(panels.end),
-           .zeros = zeros,
-           .top = static_cast<int>(rows.begin * product_.slide.row_stride - top_pad_)});
+           .zeros = needs_zeros_ ? scratch : nullptr,
+           .top = static_cast<int>(rows.begin * product_.slide.row_stride - top_pad_),
+           .shifts = layout_.shift_panel.empty() ? nullptr : reinterpret_cast<int32_t*>(scratch)});
 }
 
 }  // namespace tenon::cpu

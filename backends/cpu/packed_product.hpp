@@ -28,9 +28,9 @@ class PackedProduct {
   PackedProduct(const PackedProduct&) = delete;
 
   /// Computes some panels of some rows, `band_rows` at most, of one picture. `input` is the first padded row that
-  /// they read, and `residual` the whole picture's. `Band` explains the last two.
+  /// they read, and `residual` the whole picture's. `scratch` has the row of zeros, or room for the shifts.
   void run(Range rows, Range panels, const std::byte* input, const std::byte* residual, std::byte* output,
-           const float* pixel_scales = nullptr, const std::byte* zeros = nullptr) const;
+           const float* pixel_scales = nullptr, std::byte* scratch = nullptr) const;
 
   int64_t panel_count() const { return std::ssize(layout_.panels); }
   Range channels_of(Range panels) const;
@@ -41,6 +41,7 @@ class PackedProduct {
 
   int64_t width_;
   int64_t top_pad_;
+  bool needs_zeros_;
   ProductLayout layout_;
   std::shared_ptr<const PackedWeights> weights_;
   PackedChannels channels_;

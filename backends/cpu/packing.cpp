@@ -104,18 +104,26 @@ class Packer {
     const std::vector<Piece> pieces = pieces_of(layer_, layout_);
     const int64_t length = layout_.padded_length();
     auto* const sums = reinterpret_cast<int32_t*>(packed_ + layout_.weight_bytes);
+    const auto shift_of_run = static_cast<int32_t>(layer_.weight_shift * layout_.run_length);
     std::vector<Weight> rows(layout_.width(layout_.panels.front()) * length);
     for (const Panel& panel : layout_.panels) {
       for (int index = 0; index < panel.channels; ++index) {
         const int64_t channel = layout_.channel_of(panel, index);
-        const int32_t zero_point = quantization.zero_point(channel);
+        const int32_t zero_point = quantization.zero_point(channel) + layer_.weight_shift;
         const Stored* const terms = matrix.values + channel * matrix.channel_stride;
         Weight* const row = &rows[layout_.lane_of(panel, index) * length];
         for (const Piece& piece : pieces)
           convert(terms + piece.from * matrix.term_stride, matrix.term_stride, piece.length, zero_point,
                   row + piece.to);
         for (int64_t run = 0, runs = layout_.weight_runs; layer_.takes_bytes() && run < runs; ++run)
-          sums[channel * runs + run] = sum_of(row + run * (length / runs), length / runs);
+          sums[channel * runs + run] = sum_of(row + run * (length / runs), length / runs) + shift_of_run;
+      }
+      transpose(Matrix<Weight>{rows.data(), length, 1}, panel);
+    }
+    for (const Panel& panel : layout_.shift_panel) {
+      for (int index = 0; index < panel.channels; ++index) {
+        for (const Piece& piece : pieces)
+          std::fill_n(&rows[index * length + piece.to], piece.length, static_cast<Weight>(layer_.weight_shift));
       }
       transpose(Matrix<Weight>{rows.data(), length, 1}, panel);
     }

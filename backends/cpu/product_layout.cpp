@@ -76,6 +76,9 @@ ProductLayout::ProductLayout(const Layer& layer, const Kernels& kernels)
   weight_runs = layer.is_channelwise() && !layer.is_zone ? 1 : layer.packed_taps() / taps_per_segment;
   run_length = layer.packed_taps() * layer.depth() / weight_runs;
   add_panels(layer, step.input_size, kernels.has_masks);
+  if (layer.weight_shift == 0) return;
+  shift_panel.push_back({0, 0, 1, static_cast<int16_t>(lanes), weight_bytes});
+  weight_bytes += lanes * padded_length();
 }
 
 void ProductLayout::add_panels(const Layer& layer, int input_size, bool has_masks) {

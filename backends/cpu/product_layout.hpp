@@ -31,6 +31,7 @@ struct ProductLayout {
   int64_t weight_runs;  ///< parts of a channel's weights, each of which starts a new step
   int64_t run_length;
   std::vector<Panel> panels;
+  std::vector<Panel> shift_panel;  ///< one or none; a move leaves it in place
   int64_t weight_bytes = 0;
 
   /// Of one channel's weights, with each run filled up to whole steps.

@@ -77,8 +77,7 @@ void Stage::run(Range rows, Range panels, const Memory& memory) const {
   } else if (layer.is_rescaled()) {
     run_rescaled(rows, panels, memory);
   } else {
-    product_.run(rows, panels, memory.input, memory.residual, memory.output, nullptr,
-                 banded_.zero_bytes() > 0 ? memory.scratch : nullptr);
+    product_.run(rows, panels, memory.input, memory.residual, memory.output, nullptr, memory.scratch);
   }
   if (!layer.activation) return;
   const Range channels = layer.is_winograd() ? Range{0, layer.output_channels} : product_.channels_of(panels);

@@ -13,7 +13,7 @@ class Stage {
     const std::byte* input;     ///< the first padded row that the band reads
     const std::byte* residual;  ///< the whole picture's
     std::byte* output;
-    std::byte* scratch;  ///< for Winograd's points, rounded rows or a row of zeros
+    std::byte* scratch;  ///< for Winograd's points, rounded rows, shifts or a row of zeros
   };
 
   /// Winograd's stages are each split into `tasks`.

@@ -117,6 +117,9 @@ struct Product {
   const Panel* panels;
   const std::byte* weights;
   const std::byte* initial;  ///< the sums' first values, two vectors for each panel
+  /// For `dense_bytes`, a panel whose weights all are what the others' lack; or null. Each pixel's sum with it is
+  /// computed once, and added to all of its channels.
+  const Panel* shift_panel;
 
   ptrdiff_t residual_stride;  ///< between pixels
   Epilogue epilogue;
@@ -133,6 +136,7 @@ struct Band {
   int end_panel;
   const std::byte* zeros = nullptr;  ///< for a real `Slide`, a row that stands for the padding
   int top = 0;                       ///< the row of the picture at which `input` then is
+  int32_t* shifts = nullptr;         ///< room for each pixel's sum with the `shift_panel`, if there is one
 };
 
 /// Winograd's transforms turn a 3x3 convolution of one square tile into a product for each of (tile + 2)^2 points.

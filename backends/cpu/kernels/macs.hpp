@@ -25,6 +25,7 @@ struct UsualStep {
   static constexpr bool raw = false;                                // sums are stored as they are
   static constexpr bool channelwise = false;
   static constexpr bool twin = false;
+  static constexpr bool takes_shifts = false;
   static constexpr int input_bytes = 4;
   static constexpr int weight_bytes = sizeof(Weights);
   static constexpr int rows = 6;           // of a tile that is at least two vectors wide
@@ -82,6 +83,8 @@ struct DenseRawPairs : DensePairs {
 
 #if defined(TENON_QUADS)
 struct DenseBytes : UsualStep<IntSums, Ints> {
+  static constexpr bool takes_shifts = true;
+
   TENON_INLINE static IntSums add(IntSums sums, Word x, Ints w) { return add_word_quads(sums, x, w); }
 
   template <int Count>
@@ -98,6 +101,7 @@ struct DenseBytes : UsualStep<IntSums, int8x16x2_t> {
   static constexpr int input_bytes = 8;
   static constexpr int rows = 4;
   static constexpr int rows_together = 2;
+  static constexpr bool takes_shifts = true;
 
   TENON_INLINE static int8x16x2_t weights(const std::byte* from) {
     const auto* bytes = reinterpret_cast<const int8_t*>(from);
@@ -130,6 +134,7 @@ template <class Dense>
 struct Twin : Dense {
   using Sums = typename Dense::Sums;
   static constexpr bool twin = true;
+  static constexpr bool takes_shifts = false;
   static constexpr int input_bytes = 8;
 
   TENON_INLINE static void step(Sums (&sums)[1], const std::byte* pixel, Taps taps,

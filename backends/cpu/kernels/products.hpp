@@ -19,6 +19,7 @@ class Tile {
   TENON_INLINE Tile(const Product& product, const Band& band, int panel, ptrdiff_t first_pixel = 0)
       : input_(band.input + product.panels[panel].input_offset),
         input_pixels_(product.input_pixels),
+        shifts_(band.shifts),
         segments_(product.segments),
         segments_end_(product.segments + product.segment_count),
         skipped_steps_(product.skipped_steps),
@@ -44,6 +45,14 @@ class Tile {
       for (int column = 0; column < columns; ++column) sums[0][column] = both[0][column];
     } else {
       accumulate(pixel, sums);
+    }
+    if constexpr (Mac::takes_shifts) {
+      if (shifts_ == nullptr) return;
+      TENON_UNROLL
+      for (int row = 0; row < Rows; ++row) {
+        TENON_UNROLL
+        for (IntSums& sum : sums[row]) sum += static_cast<uint32_t>(shifts_[pixel + row]);
+      }
     }
   }
 
@@ -121,6 +130,7 @@ class Tile {
 
   const std::byte* input_;
   const int32_t* input_pixels_;
+  const int32_t* shifts_;
   const int32_t* segments_;
   const int32_t* segments_end_;
   const int32_t* skipped_steps_;
@@ -239,8 +249,28 @@ void run_panels(const Product& product, const Band& band, int panel) {
   finish_with(Known<1>{}, 0);
 }
 
+template <class Mac, int Rows>
+[[gnu::noinline]] void find_shifts(Product product, Band band) {
+  static constexpr std::byte zeros[vector_bytes] = {};
+  int32_t* const shifts = band.shifts;
+  product.panels = product.shift_panel;
+  product.initial = zeros;
+  band.shifts = nullptr;
+  Tile<Mac, Rows, 1, 1> tile(product, band, 0);
+  for (ptrdiff_t next = 0; next < band.pixels; next += Rows) {
+    const ptrdiff_t pixel = smaller<ptrdiff_t>(next, band.pixels - Rows);
+    IntSums sums[Rows][1];
+    tile.compute(pixel, sums);
+    TENON_UNROLL
+    for (int row = 0; row < Rows; ++row) shifts[pixel + row] = static_cast<int32_t>(sums[row][0][0]);
+  }
+}
+
 template <class Mac>
 void run_product(const Product& product, const Band& band) {
+  if constexpr (Mac::takes_shifts) {
+    if (band.shifts != nullptr) (band.pixels >= 8 ? find_shifts<Mac, 8> : find_shifts<Mac, 1>)(product, band);
+  }
   for (int panel = band.first_panel; panel < band.end_panel; ++panel) {
     const auto can_join = [&](int count) {
       const int last = panel + count - 1;

@@ -10,15 +10,17 @@ namespace tenon::cpu {
 namespace {
 
 // Enough pixels for up to four vectors of sums, if they are adjacent on both sides.
-int64_t pixels_to_fold(const BandedLayer& banded, const Destination& destination, int lanes) {
+int64_t pixels_to_fold(const BandedLayer& banded, const Destination& destination, const Kernels& kernels) {
   const Layer& layer = banded.layer;
   const int64_t channels = layer.output_channels;
   const bool are_adjacent = layer.columns.stride == 1 &&
                             banded.pixel_stride == channels * size_of(banded.operand.format) &&
                             destination.pixel_stride == channels * size_of(destination.encoding.format);
   if (!layer.is_channelwise() || !layer.node->as<op::Conv>() || layer.residual || !are_adjacent) return 1;
-  if (banded.pixel_stride >= int64_t{4} * lanes) return 1;
-  return std::min(int64_t{4} * lanes / channels, layer.columns.output);
+  const int64_t vector_bytes = int64_t{4} * kernels.lanes;
+  const bool slides_under_mask = kernels.has_masks && layer.mac == Mac::sliding_pairs;
+  if (banded.pixel_stride >= vector_bytes || (slides_under_mask && 2 * banded.pixel_stride > vector_bytes)) return 1;
+  return std::min(vector_bytes / channels, layer.columns.output);
 }
 
 PackedProduct product_of(const Graph& graph, const BandedLayer& banded, const Destination& destination,
@@ -32,7 +34,7 @@ PackedProduct product_of(const Graph& graph, const BandedLayer& banded, const De
   }
   if (!layer.is_winograd()) {
     BandedLayer folded = banded;
-    folded.layer.fold = pixels_to_fold(banded, destination, machine.kernels.lanes);
+    folded.layer.fold = pixels_to_fold(banded, destination, machine.kernels);
     return {graph, folded, destination, machine};
   }
   const int64_t from = points_stride(layer);

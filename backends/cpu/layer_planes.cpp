@@ -47,9 +47,9 @@ double cycles_with_channels_last(Layer layer, const Graph& graph, const Kernels&
   const double waste =
       layer.is_dot() ? 1 : std::min(real(round_up(side_by_side, kernels.lanes)) / real(side_by_side), 3.0);
   const double window_bytes = 4 * real(layer.rows.span(1) * layer.columns.input) * real(layer.input_channels);
-  const double step = is_depthwise                                     ? (window_bytes > 1 << 19 ? 2 : 1)
-                      : winograd_tile(layer, graph, kernels.lanes) > 1 ? 0.27
-                                                                       : 0.55;
+  const double depthwise_step = window_bytes > 1 << 19 ? 2 : 1;
+  const double dense_step = winograd_tile(layer, graph, kernels.lanes) > 1 ? 0.27 : 0.55;
+  const double step = is_depthwise ? depthwise_step : dense_step;
   const double transposes =
       (layer.input_channels > 1 ? 6 * inputs_for_each_output(layer) : 0) + (layer.output_channels > 1 ? 4.5 : 0);
   return real(layer.taps() * layer.depth()) * step * waste + transposes;

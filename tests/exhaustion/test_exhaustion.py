@@ -67,7 +67,7 @@ def test_each_request_may_fail(tmp_path, name):
 
 
 def test_a_sample_of_a_trained_models_requests_may_fail(fashion):
-    assert refusals(fashion / "fashion_int8.tflite", step=13)["allocations"] > 300
+    assert refusals(fashion / "fashion_int8.tflite", step=11)["allocations"] > 300
 
 
 def test_mapping_external_weights_may_fail(tmp_path):

@@ -79,8 +79,7 @@ void shuffle(const Shuffle* shuffles, Block block, SourceRows from, std::byte* t
       for (const ptrdiff_t *offset = from.offsets + top, *end = offset + rows; offset != end;) {
         const ptrdiff_t place = *offset;
         const auto piece = shuffler(first + place, second + place);
-        do store(piece, target), target += to_row;
-        while (++offset != end && *offset == place);
+        for (; offset != end && *offset == place; ++offset, target += to_row) store(piece, target);
       }
     }
   }

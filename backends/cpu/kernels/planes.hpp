@@ -87,7 +87,8 @@ inline void convolve_planes(const PlanarProduct& product, Block block, const std
   if (fours == product.outputs) return;
   if (const int64_t rows = block.rows / stacked_rows * stacked_rows; product.row_terms > 0 && rows > 0) {
     convolve_outputs<stacked_rows, vectors, true>(product, block, fours, product.outputs, from, to);
-    if ((block.rows -= rows) == 0) return;
+    block.rows -= rows;
+    if (block.rows == 0) return;
     from += rows * product.from_row;
     to += rows * product.to_row;
   }

@@ -17,7 +17,9 @@ function(tenon_kernels isa)
   add_library(tenon_cpu_${isa} OBJECT kernels/table.cpp kernels/operator_table.cpp)
   target_include_directories(tenon_cpu_${isa} PRIVATE ${PROJECT_SOURCE_DIR}/backends)
   target_include_directories(tenon_cpu_${isa} SYSTEM PRIVATE ${HIGHWAY_INCLUDE_DIR})
-  target_compile_definitions(tenon_cpu_${isa} PRIVATE TENON_ISA=${isa} HWY_COMPILE_ONLY_STATIC HWY_DISABLE_PCLMUL_AES)
+  # Highway's own assertions would need its library.
+  target_compile_definitions(tenon_cpu_${isa} PRIVATE
+    TENON_ISA=${isa} HWY_COMPILE_ONLY_STATIC HWY_DISABLE_PCLMUL_AES HWY_IS_DEBUG_BUILD=0)
   # In every build type: a library function left out of line could be picked by the linker for all instruction sets.
   target_compile_options(tenon_cpu_${isa} PRIVATE -O3 -fno-strict-aliasing ${ARGN})
   tenon_add_to_library(tenon_cpu_${isa})

@@ -197,7 +197,6 @@ void choose_rows(Chain& chain, int band_size, int lanes) {
 }
 
 double estimate_cycles(const Chain& chain, int lanes) {
-  const auto real = [](int64_t count) { return static_cast<double>(count); };
   const Layer& last = chain.layers.back().layer;
   const double share = chain.splits_channels ? 1.0 / chain.tasks : 1;
   int64_t rows = std::min(rows_per_task(chain), last.rows.output);
@@ -210,10 +209,7 @@ double estimate_cycles(const Chain& chain, int lanes) {
     const int64_t bands = divide_up(rows, banded->band_rows);
     const double per_vector =
         real(banded->steps) * (layer.is_channelwise() && layer.mac != Mac::sliding_real ? 1.0 : 0.6) +
-        (layer.activation ? 4 : 0) +
-        (layer.is_dot()    ? 12
-         : layer.is_twin() ? 1
-                           : 0) +
+        (layer.activation ? 4 : 0) + (layer.is_dot() ? 12 : 0) + (layer.is_twin() ? 1 : 0) +
         (layer.is_winograd() ? 10 + 50 / real(banded->tiles_at_once) : 2);
     const double per_band =
         200 + real(banded->vectors) * (20 + 2 * per_vector) + real(weight_bytes(*banded, lanes)) / 64;

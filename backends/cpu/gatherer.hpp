@@ -12,8 +12,8 @@ class Gatherer {
   /// `offsets` are in bytes, within a row of `row_bytes`.
   Gatherer(const Kernels& kernels, std::vector<ptrdiff_t> offsets, int64_t unit, int64_t row_bytes);
 
-  /// Whether gathering a row again is about as quick as copying the result.
-  bool rivals_copying() const { return !shuffles_.empty(); }
+  /// Whether listed rows that repeat are gathered only once.
+  bool shares_repeats() const { return !shuffles_.empty(); }
 
   void run(int64_t rows, SourceRows from, std::byte* to, ptrdiff_t to_row) const;
 

@@ -41,7 +41,6 @@ bool prefers_spreading(const Layer& layer, int lanes) {
   const int64_t outputs = layer.output_channels / layer.groups;
   if (!layer.node->as<op::Conv>() || layer.groups == 1 || layer.is_zone || outputs >= lanes || layer.depth() > lanes)
     return false;
-  const auto real = [](int64_t count) { return static_cast<double>(count); };
   const double window =
       real(layer.rows.span(4) * layer.columns.padded_input()) * real(layer.depth() * layer.output_channels);
   const double terms = real(layer.taps() * layer.depth());

@@ -32,8 +32,6 @@ void lengthen_rows(Layer& layer) {
   layer.columns.input = layer.columns.output *= std::exchange(layer.rows, {}).output;
 }
 
-double real(int64_t count) { return static_cast<double>(count); }
-
 double inputs_for_each_output(const Layer& layer) {
   const auto spread = [](const Extent& extent) { return real(extent.input) / real(extent.output); };
   return real(layer.input_channels) / real(layer.output_channels) * spread(layer.rows) * spread(layer.columns);

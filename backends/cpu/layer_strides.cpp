@@ -36,14 +36,13 @@ std::optional<ImageStrides> input_strides(const Layer& layer, const TensorInfo& 
   return ImageStrides{strides[0], strides[1], strides[2]};
 }
 
-// A single tap with a stride reads a smaller picture whose pixels lie apart, and the rest need not be loaded.
+}  // namespace
+
 void skip_unread(Extent& extent, int64_t& stride) {
   if (extent.kernel > 1 || extent.is_padded() || extent.output == 1 || extent.stride > longest_row / stride) return;
   stride *= std::exchange(extent.stride, 1);
   extent.input = extent.output;
 }
-
-}  // namespace
 
 bool can_stride(const Graph& graph, const Layer& layer, ValueId value, std::span<const int64_t> strides) {
   const TensorInfo& info = graph.info(value);

@@ -15,4 +15,7 @@ bool can_stride(const Graph& graph, const Layer& layer, ValueId value, std::span
 /// Fills in the strides of the layer's tensors.
 void set_strides(const Graph& graph, const Aliases& aliases, Layer& layer);
 
+/// A single tap with a stride reads a smaller picture whose pixels lie apart, and the rest need not be loaded.
+void skip_unread(Extent& extent, int64_t& stride);
+
 }  // namespace tenon::cpu

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "cpu/gatherer.hpp"
+#include "cpu/layer_strides.hpp"
 #include "cpu/planar.hpp"
 #include "cpu/steps.hpp"
 
@@ -38,10 +39,7 @@ class PlanarStep {
         input_(input) {
     if (layer.node->inputs.size() > 2)
       std::ranges::copy(graph.constant(layer.node->inputs[2]).values<float>(), biases_.begin());
-    if (rows_.kernel == 1 && !rows_.is_padded() && rows_.output > 1) {  // the rows between need no loading
-      input_.row *= std::exchange(rows_.stride, 1);
-      rows_.input = rows_.output;
-    }
+    skip_unread(rows_, input_.row);
     const std::vector<ptrdiff_t> tap_places = lay_out_row();
     const int64_t row_bytes = (depth_ * rows_.stride * columns_.padded_input() + outputs_ * columns_.output) * 4;
     band_rows_ =

@@ -230,7 +230,6 @@ bool add_pool(const Compilation& compilation, const Node& node) {
   if (layers.empty()) return false;
   const Layer& layer = layers.front();
   const int64_t rows = layer.batch * layer.rows.output;
-  const auto real = [](int64_t count) { return static_cast<double>(count); };
   const double vectors = std::max(
       real(layer.input_channels * static_cast<int64_t>(size_of(input.type))) / 4 / compilation.machine.kernels.lanes,
       0.25);

@@ -90,7 +90,7 @@ void join_rows(Sampling& sampling) {
 
 void copy_nearest(const Gatherer& gatherer, std::span<const ptrdiff_t> rows, int64_t row_bytes,
                   const std::byte* picture, std::byte* to) {
-  if (gatherer.rivals_copying()) return gatherer.run(std::ssize(rows), {picture, 0, rows.data()}, to, row_bytes);
+  if (gatherer.shares_repeats()) return gatherer.run(std::ssize(rows), {picture, 0, rows.data()}, to, row_bytes);
   for (size_t row = 0; row < rows.size(); ++row, to += row_bytes) {
     if (row > 0 && rows[row] == rows[row - 1]) {
       std::memcpy(to, to - row_bytes, row_bytes);

@@ -8,6 +8,7 @@
 //
 //   start       from the context's creation to the first result
 //   run         the median run
+//   upload      the inputs' way from ordinary host memory to the device
 //   in turn     a frame whose inputs are uploaded before its run
 //   overlapped  a frame whose inputs are uploaded during the run before
 //
@@ -106,7 +107,11 @@ double median_time(const std::function<void()>& work) {
 }
 
 void time_frames(tenon::Session& session, Inputs current, Inputs next) {
-  // Both alternate between two frames, since one alone may stay in the host's caches.
+  // These alternate between two frames, since one alone may stay in the host's caches.
+  const auto upload = [&] {
+    current.upload();
+    std::swap(current, next);
+  };
   const auto in_turn = [&] {
     current.bind(session);
     current.upload();
@@ -120,6 +125,7 @@ void time_frames(tenon::Session& session, Inputs current, Inputs next) {
     running.get();
     std::swap(current, next);
   };
+  std::printf("upload\t%.1f\n", median_time(upload));
   std::printf("in turn\t%.1f\n", median_time(in_turn));
   std::printf("overlapped\t%.1f\n", median_time(overlapped));
 }

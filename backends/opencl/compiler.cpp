@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "opencl/transfers.hpp"
+
 namespace tenon::opencl {
 namespace {
 
@@ -98,9 +100,7 @@ std::vector<double> wave_seconds(const cl::CommandQueue& queue, const cl::Event&
                                  size_t offset) {
   if (waves == 1) return {seconds_of(launch)};
   std::vector<uint64_t> times(waves + 1);
-  check(clEnqueueReadBuffer(queue(), status, CL_TRUE, offset, std::span(times).size_bytes(), times.data(), 0, nullptr,
-                            nullptr),
-        "clEnqueueReadBuffer");
+  read_directly(queue, {status, offset, std::span(times).size_bytes()}, reinterpret_cast<std::byte*>(times.data()));
   std::vector<double> seconds(waves);
   for (size_t wave = 0; wave < waves; ++wave)
     seconds[wave] = static_cast<double>(std::max(times[wave], times[wave + 1]) - times[wave]) * 1e-9;

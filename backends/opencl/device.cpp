@@ -8,6 +8,7 @@
 #include "core/fail.hpp"
 #include "opencl/importer.hpp"
 #include "opencl/timeline.hpp"
+#include "opencl/transfers.hpp"
 
 namespace tenon::opencl {
 namespace {
@@ -40,6 +41,7 @@ Device::Device(Driver driver)
   }
   if (driver_->queue() == nullptr) driver_->queue = driver_->new_queue();
   importer_ = std::make_unique<Importer>(*driver_);
+  transfers_ = std::make_unique<Transfers>(*driver_);
 }
 
 std::shared_ptr<Device> Device::open(const DeviceRequest& request) {
@@ -92,21 +94,14 @@ void Device::unmap(const Memory& memory, std::byte* mapped) noexcept {
   if (status != CL_SUCCESS) timeline_->note_failure(status);
 }
 
-// A blocking write may return as soon as the driver has taken the bytes.
 void Device::write(const Memory& memory, const std::byte* from) {
   timeline_->await(memory, Access::write);
-  cl::Event done;
-  check(clEnqueueWriteBuffer(driver_->queue(), buffer_of(memory), CL_TRUE, memory.offset, memory.size, from, 0, nullptr,
-                             &done()),
-        "clEnqueueWriteBuffer");
-  timeline_->add(std::move(done), driver_->queue(), {.writes = {buffer_of(memory)}});
+  transfers_->write(memory, from);
 }
 
 void Device::read(const Memory& memory, std::byte* to) {
   timeline_->await(memory, Access::read);
-  check(clEnqueueReadBuffer(driver_->queue(), buffer_of(memory), CL_TRUE, memory.offset, memory.size, to, 0, nullptr,
-                            nullptr),
-        "clEnqueueReadBuffer");
+  transfers_->read(memory, to);
 }
 
 void Device::finish() { timeline_->await_all(); }

@@ -12,6 +12,7 @@ namespace tenon::opencl {
 struct Driver;
 class Importer;
 class Timeline;
+class Transfers;
 
 /// A device with its context, and the factory of its memory, in which `native` is a `cl_mem`.
 class Device final : public TensorHandleFactory {
@@ -54,6 +55,7 @@ class Device final : public TensorHandleFactory {
   std::unique_ptr<Driver> driver_;
   std::unique_ptr<Timeline> timeline_;
   std::unique_ptr<Importer> importer_;
+  std::unique_ptr<Transfers> transfers_;
   std::string name_;
   Traits abilities_;
 };

@@ -74,6 +74,14 @@ void check(cl_int status, std::string_view call, std::string_view detail) {
        status_name(status), status, detail.empty() ? "" : ":\n", detail);
 }
 
+cl_int outcome_of(const cl::Event& command) {
+  const cl_int status = command.wait();
+  if (status == CL_SUCCESS) return status;
+  // The wait tells only that the command failed, and the event tells why.
+  const cl_int cause = command.getInfo<CL_EVENT_COMMAND_EXECUTION_STATUS>();
+  return cause < 0 ? cause : status;
+}
+
 cl::CommandQueue Driver::new_queue(cl_command_queue_properties properties) const {
   cl_int status = CL_SUCCESS;
   cl::CommandQueue made(context, device, properties, &status);
@@ -83,6 +91,12 @@ cl::CommandQueue Driver::new_queue(cl_command_queue_properties properties) const
 
 bool Driver::offers(std::string_view extension) const {
   return (" " + query<CL_DEVICE_EXTENSIONS>(device) + " ").find(fmt::format(" {} ", extension)) != std::string::npos;
+}
+
+bool Driver::shares_host_memory() const {
+  cl_bool unified = CL_FALSE;
+  check(device.getInfo(CL_DEVICE_HOST_UNIFIED_MEMORY, &unified), "clGetDeviceInfo");
+  return unified != CL_FALSE;
 }
 
 }  // namespace tenon::opencl

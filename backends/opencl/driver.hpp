@@ -20,10 +20,14 @@ struct Driver {
 
   cl::CommandQueue new_queue(cl_command_queue_properties properties = 0) const;
   bool offers(std::string_view extension) const;
+  bool shares_host_memory() const;
 };
 
 /// Unless `status` is success, throws an `Error` that names the call and the status, followed by `detail`.
 void check(cl_int status, std::string_view call, std::string_view detail = {});
+
+/// Waits for a command, and returns success or the cause of its failure.
+cl_int outcome_of(const cl::Event& command);
 
 template <cl_device_info Name>
 auto query(const cl::Device& device) {

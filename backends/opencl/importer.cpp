@@ -44,9 +44,7 @@ Importer::Importer(const Driver& driver) : driver_(driver) {
     if (!function) fail(ErrorCode::backend, "the OpenCL driver lists an extension, but lacks its function {}", name);
   };
 
-  cl_bool unified = CL_FALSE;
-  check(driver.device.getInfo(CL_DEVICE_HOST_UNIFIED_MEMORY, &unified), "clGetDeviceInfo");
-  if (unified) sources_.add(MemorySource::host);
+  if (driver.shares_host_memory()) sources_.add(MemorySource::host);
 
   // It came with OpenCL 3.0, and linking to it would shut out older loaders.
   create_with_properties_ =

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <map>
+#include <optional>
 #include <utility>
 
 #include "opencl/timeline.hpp"
+#include "opencl/transfers.hpp"
 
 namespace tenon::opencl {
 namespace {
@@ -33,13 +35,11 @@ class Runner final : public Executor {
         queue_(device.driver().is_callers_queue ? device.driver().queue : device.driver().new_queue()),
         status_(device.upload(std::vector<std::byte>(schedule.status_bytes()))) {
     for (const Launch& launch : schedule.launches) prepare(program, launch);
-    if (!schedule.faults.empty()) map_fault_copy();
+    if (!schedule.faults.empty())
+      fault_copy_.emplace(device.driver().context, queue_, schedule.faults.size() * sizeof(int32_t));
   }
 
-  ~Runner() override {
-    if (!fault_copy_.empty()) queue_.enqueueUnmapMemObject(pinned_, fault_copy_.data());
-    queue_.finish();
-  }
+  ~Runner() override { queue_.finish(); }
 
   void run(const Frame& frame) override {
     if (kernels_.empty()) return;
@@ -116,30 +116,17 @@ class Runner final : public Executor {
     return uses;
   }
 
-  /// Every run reads the faults, which is quickest into memory that the driver has pinned.
-  void map_fault_copy() {
-    const size_t bytes = schedule_.faults.size() * sizeof(int32_t);
-    cl_int status = CL_SUCCESS;
-    pinned_ = cl::Buffer(device_.driver().context, CL_MEM_ALLOC_HOST_PTR, bytes, nullptr, &status);
-    check(status, "clCreateBuffer");
-    void* mapped =
-        queue_.enqueueMapBuffer(pinned_, CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0, bytes, nullptr, nullptr, &status);
-    check(status, "clEnqueueMapBuffer");
-    fault_copy_ = {static_cast<int32_t*>(mapped), schedule_.faults.size()};
-  }
-
   /// Waits for the run, if it can have faults at all.
   void report_faults() {
-    if (fault_copy_.empty()) return;
-    check(clEnqueueReadBuffer(queue_(), buffer_of(status_), CL_TRUE, schedule_.faults_offset(),
-                              fault_copy_.size_bytes(), fault_copy_.data(), 0, nullptr, nullptr),
-          "clEnqueueReadBuffer");
-    const size_t first = std::ranges::find(fault_copy_, 1) - fault_copy_.begin();
-    if (first == fault_copy_.size()) return;
-    std::ranges::fill(fault_copy_, 0);
-    check(clEnqueueWriteBuffer(queue_(), buffer_of(status_), CL_TRUE, schedule_.faults_offset(),
-                               fault_copy_.size_bytes(), fault_copy_.data(), 0, nullptr, nullptr),
-          "clEnqueueWriteBuffer");
+    if (!fault_copy_) return;
+    const std::span<std::byte> copy = fault_copy_->bytes();
+    const Memory faults = status_.slice(schedule_.faults_offset(), copy.size());
+    read_directly(queue_, faults, copy.data());
+    const std::span words(reinterpret_cast<const int32_t*>(copy.data()), schedule_.faults.size());
+    const size_t first = std::ranges::find(words, 1) - words.begin();
+    if (first == words.size()) return;
+    std::ranges::fill(copy, std::byte{0});
+    write_directly(queue_, faults, copy.data());
     throw Error(ErrorCode::invalid_argument, schedule_.faults[first] + "; check the model's inputs");
   }
 
@@ -147,8 +134,7 @@ class Runner final : public Executor {
   const Schedule& schedule_;
   cl::CommandQueue queue_;
   Memory status_;
-  cl::Buffer pinned_;
-  std::span<int32_t> fault_copy_;
+  std::optional<PinnedBytes> fault_copy_;  // every run reads it, which is quickest into pinned memory
   std::vector<BoundKernel> kernels_;
   std::map<BufferName, Binding> bindings_;
 };

@@ -53,11 +53,7 @@ void Timeline::await_all() {
 
 void Timeline::await(const std::vector<cl::Event>& events) {
   for (const cl::Event& event : events) {
-    if (const cl_int status = event.wait(); status != CL_SUCCESS) {
-      // The wait tells only that the command failed, and the event tells why.
-      const cl_int cause = event.getInfo<CL_EVENT_COMMAND_EXECUTION_STATUS>();
-      failure_ = cause < 0 ? cause : status;
-    }
+    if (const cl_int status = outcome_of(event); status != CL_SUCCESS) failure_ = status;
     const std::scoped_lock lock(mutex_);
     std::erase_if(works_, [&](const Work& work) { return work.done() == event(); });
   }

@@ -6,6 +6,8 @@
 #include <array>
 #include <chrono>
 #include <future>
+#include <numeric>
+#include <thread>
 
 #include "support/errors.hpp"
 #include "support/networks.hpp"
@@ -17,12 +19,13 @@ namespace {
 
 using enum MemorySource;
 
-/// y = -|x|, on one of the mock driver's devices, or on the installed driver as it is.
-Model load_on(const char* mock, LoadOptions options = {}) {
+/// By default y = -|x|, on one of the mock driver's devices, or on the installed driver as it is.
+Model load_on(const char* mock, LoadOptions options = {},
+              Graph graph = chain({4}, {UnaryFunction::abs, UnaryFunction::neg})) {
   setenv("OPENCL_LAYERS", TENON_MOCK_DRIVER, 1);
   setenv("TENON_MOCK_DEVICE", mock, 1);
   options.backends = {"opencl"};
-  return load(chain({4}, {UnaryFunction::abs, UnaryFunction::neg}), options);
+  return load(std::move(graph), options);
 }
 
 TensorHandle imported(std::shared_ptr<TensorHandleFactory> factory, const ExternalMemory& memory) {
@@ -199,6 +202,37 @@ TEST(Upload, OverlapsAnAsynchronousRun) {
     running.get();
     EXPECT_EQ(contents(y), Floats(4, static_cast<float>(-frame)));
   }
+}
+
+TEST(Copies, OfAnySizeArriveWholeOnManyThreads) {
+  const auto factory = load_on("discrete").factory("opencl");
+  const auto arrive = [&](float first) {
+    constexpr int64_t in_mebibyte = 1 << 18;
+    for (const int64_t count : {in_mebibyte, int64_t{1}, in_mebibyte + 1, int64_t{999}, 3 * in_mebibyte}) {
+      Floats expected(count + 2, -1);
+      const TensorHandle whole = filled(factory, {count + 2}, expected);
+      const TensorHandle inside = whole.sub_tensor({count}, Shape{1});
+      const std::span<float> values = std::span(expected).subspan(1, count);
+      std::iota(values.begin(), values.end(), first);
+      inside.copy_from(std::as_bytes(values));
+      Floats copy(count);
+      inside.copy_to(std::as_writable_bytes(std::span(copy)));
+      EXPECT_TRUE(std::ranges::equal(copy, values)) << count;
+      EXPECT_TRUE(std::ranges::equal(whole.map(Access::read).values<float>(), expected)) << count;
+    }
+  };
+  std::vector<std::jthread> threads;
+  for (const float first : {0.0F, 1e6F, 2e6F, 3e6F}) threads.emplace_back(arrive, first);
+}
+
+TEST(Copies, OfFaultsDoNotBlockTheDriver) {
+  Builder builder;
+  const ValueId table = builder.constant(Tensor({2}, Floats{5, 6}));
+  builder.output("y", builder.add(op::Gather{}, {table, builder.input("index", {DataType::int32, {1}})}));
+  const Model model = load_on("discrete", {}, builder.finish());
+  const auto pick = [&](int32_t index) { return contents(model.run({Tensor({1}, std::vector{index})})[0]); };
+  EXPECT_TRUE(fails_with("check the model's inputs", [&] { pick(2); }));
+  EXPECT_EQ(pick(1), Floats{6});
 }
 
 TEST(Device, ThatIsAbsentIsAnError) {

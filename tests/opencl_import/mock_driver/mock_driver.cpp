@@ -6,7 +6,7 @@
 //   arm       cl_arm_import_memory, for dma-bufs and protected ones
 //   refusing  offers khr, and fails each import
 //   caching   keeps a copy of every CL_MEM_USE_HOST_PTR buffer
-//   discrete  does not share the host's memory
+//   discrete  does not share the host's memory, and fails a blocking copy, which on NVIDIA would hold up launches
 //   absent    is not there
 //   full      has no memory left, which shows only at a launch, as on drivers that allocate late
 //   stalled   holds each launch behind a user event, which the extension function "takeGate" gives away
@@ -162,8 +162,9 @@ cl_int launch(cl_command_queue queue, Arguments... arguments) {
 bool is_off_limits(cl_mem buffer) { return imports.contains(buffer) && !imports.at(buffer).acquired; }
 
 template <auto Call, class... Arguments>
-cl_int guarded(cl_command_queue queue, cl_mem buffer, Arguments... arguments) {
-  return is_off_limits(buffer) ? CL_INVALID_OPERATION : (driver->*Call)(queue, buffer, arguments...);
+cl_int guarded(cl_command_queue queue, cl_mem buffer, cl_bool blocking, Arguments... arguments) {
+  if (is_off_limits(buffer) || (blocking && is("discrete"))) return CL_INVALID_OPERATION;
+  return (driver->*Call)(queue, buffer, blocking, arguments...);
 }
 
 void* map_buffer(cl_command_queue queue, cl_mem buffer, cl_bool blocking, cl_map_flags flags, size_t offset,

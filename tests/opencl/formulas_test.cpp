@@ -76,5 +76,28 @@ TEST(Formulas, OfBinaryFunctionsHoldForEveryPair) {
   expect_as_on_ref(builder.finish());
 }
 
+TEST(Formulas, OfConvTransposeKeepAnInfiniteWeightToWhatItReaches) {
+  Builder builder;
+  const ValueId x = builder.input("x", {DataType::float32, {1, count, 1}});
+  const op::ConvTranspose spread{{.strides = {3}}};
+  builder.output("computed", builder.add(spread, {x, builder.input("w", {DataType::float32, {count / 2, 2, 1}})}));
+  builder.output("constant", builder.add(spread, {x, builder.constant(Tensor({count / 2, 2, 1}, awkward_values))}));
+  const ValueId negative_zeros = builder.add(op::Unary{UnaryFunction::neg}, {x});
+  const ValueId infinite = builder.constant(Tensor({1, 1, 1}, std::vector<float>{infinity}));
+  builder.output("by negative zero", builder.add(spread, {negative_zeros, infinite}));
+  expect_as_on_ref(builder.finish());
+}
+
+TEST(Formulas, OfConvTransposeKeepAWeightPastTheHalvesToWhatItReaches) {
+  Builder builder;
+  const ValueId x = builder.input("x", {DataType::float32, {1, 2, 1}});
+  const ValueId weights = builder.constant(Tensor({1, 2, 1}, std::vector<float>{0x1p20F, 2}));
+  builder.output("y", builder.add(op::ConvTranspose{{.strides = {2}}}, {x, weights}));
+  const Model model = load(builder.finish(), {.backends = {"opencl"}, .options = {{"opencl.precision", "fp16"}}});
+  const Tensor y = model.run({Tensor({1, 2, 1}, std::vector<float>{3, 4})})[0];
+  EXPECT_EQ(y.values<float>()[1], 6);
+  EXPECT_EQ(y.values<float>()[3], 8);
+}
+
 }  // namespace
 }  // namespace tenon::opencl

@@ -217,11 +217,6 @@ TEST(Refusals, GiveTheirReasons) {
   EXPECT_TRUE(refused("no kernel for CumulativeScan", one_node(op::CumulativeScan{}, {floats})));
   EXPECT_TRUE(refused("local memory", one_node(op::Attention{}, {many_keys, many_keys, many_keys})));
   EXPECT_TRUE(refused("correct rounding", one_node(op::Quantize{{DataType::int8, {0.5F, 0}}}, {floats})));
-
-  Network net;
-  const ValueId weights = net.builder().constant(Tensor({2, 1, 1, 1}, std::vector<float>{1, INFINITY}));
-  const ValueId spread = net.compute(op::ConvTranspose{{.strides = {2, 2}}}, {net.input({1, 2, 2, 1}), weights});
-  EXPECT_TRUE(refused("infinite or NaN", net.finish({spread}).graph));
 }
 
 }  // namespace

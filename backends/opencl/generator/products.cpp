@@ -11,10 +11,20 @@
 namespace tenon::opencl {
 namespace {
 
+/// A ConvTranspose reads zero for each tap that meets no input, which an infinite weight would turn into NaN.
+bool must_skip_absent_terms(const Task& task) {
+  if (!task.node().as<op::ConvTranspose>() || task.input(1).type != DataType::float32) return false;
+  const Constant& weights = task.scene.graph.constant(task.node().inputs[1]);
+  const auto stays_finite = [&](float weight) {
+    return std::isfinite(task.traits().fp16 ? static_cast<float>(Half(weight)) : weight);
+  };
+  return !weights || !std::ranges::all_of(weights.values<float>(), stays_finite);
+}
+
 Arithmetic arithmetic_of(const Task& task, DataType sums) {
   const Traits& traits = task.traits();
   const bool has_matrices = traits.ptx;
-  if (!has_packed_weights(task)) return Arithmetic::numbers;
+  if (!has_packed_weights(task) || must_skip_absent_terms(task)) return Arithmetic::numbers;
   if (sums == DataType::float32) {
     const auto* conv = task.node().as<op::Conv>();
     if (!traits.fp16 || (conv && conv->direct)) return Arithmetic::numbers;
@@ -27,14 +37,6 @@ Arithmetic arithmetic_of(const Task& task, DataType sums) {
     return Arithmetic::numbers;
   }
   return has_matrices ? Arithmetic::byte_matrices : Arithmetic::bytes;
-}
-
-/// A ConvTranspose reads zero for each tap that meets no input, which would turn such a weight into NaN.
-void require_finite_weights(const Task& task) {
-  const Constant& weights = task.scene.graph.constant(task.node().inputs[1]);
-  if (!weights || task.input(1).type != DataType::float32) return;
-  if (!std::ranges::all_of(weights.values<float>(), [](float weight) { return std::isfinite(weight); }))
-    refuse("it has a weight that is infinite or NaN");
 }
 
 /// The leading axes of a MatMul's result.
@@ -75,10 +77,22 @@ void define_raw_terms(Routine& routine, const TensorInfo& input, const Product& 
   routine.define("MULTIPLY", functions[static_cast<int>(product.arithmetic)]);
 }
 
+/// A negative zero marks an absent term, so the input's own zeros lose their sign.
+void define_marked_terms(Routine& routine, const Product& product) {
+  routine.define("PACK", "float4");
+  routine.define("PIECE", type_name(DataType::float32, product.piece_terms));
+  routine.define("READ_X(index)", "(READ_TERMS(index) + 0.0f)");
+  routine.define("X_PADDING", "ABSENT");
+  routine.define("CENTERED(pack)", "(pack)");
+  routine.define("MULTIPLY", "multiply_present_terms");
+}
+
 void define_terms(Routine& routine, const Task& task, const Product& product, const std::optional<Tile>& tile) {
   const TensorInfo& input = task.input();
   DataType type = product.sums;
-  if (product.arithmetic == Arithmetic::numbers) {
+  if (must_skip_absent_terms(task)) {
+    define_marked_terms(routine, product);
+  } else if (product.arithmetic == Arithmetic::numbers) {
     define_plain_terms(routine, product, input.quantization.zero_point());
   } else {
     define_raw_terms(routine, input, product);
@@ -204,7 +218,6 @@ void add_product(Routine& routine, const Task& task, const Product& product, con
 }
 
 Choices lower_product(const Task& task) {
-  if (task.node().as<op::ConvTranspose>()) require_finite_weights(task);
   const Product product = product_of(task);
   // The estimates are rough, so the tuner gets the best of each kind rather than many that are nearly alike.
   std::map<std::tuple<int64_t, int64_t, bool, bool>, std::pair<double, Tiling>> best;

@@ -12,6 +12,10 @@ MULTIPLY_NUMBERS(float4, multiply_float4, MULTIPLY_ADD)
 MULTIPLY_NUMBERS(int4, multiply_int4, PLAIN_MULTIPLY_ADD)
 MULTIPLY_NUMBERS(long4, multiply_long4, PLAIN_MULTIPLY_ADD)
 
+#define ABSENT (-0.0f)
+#define ADD_IF_PRESENT(x, w, sums) (as_int((x).s0) == as_int(ABSENT) ? (sums) : MULTIPLY_ADD(x, w, sums))
+MULTIPLY_NUMBERS(float4, multiply_present_terms, ADD_IF_PRESENT)
+
 INLINE int4 dot_columns(int4 sums, uint x, uint4 w) {
   return (int4)(dot_bytes(sums.s0, x, w.s0), dot_bytes(sums.s1, x, w.s1), dot_bytes(sums.s2, x, w.s2),
                 dot_bytes(sums.s3, x, w.s3));

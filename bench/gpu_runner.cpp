@@ -8,6 +8,7 @@
 //
 //   start       from the context's creation to the first result
 //   run         the median run
+//   on host     a run whose inputs and first output are in ordinary host memory
 //   upload      the inputs' way from ordinary host memory to the device
 //   in turn     a frame whose inputs are uploaded before its run
 //   overlapped  a frame whose inputs are uploaded during the run before
@@ -79,6 +80,13 @@ class Inputs {
   void upload() const {
     for (size_t index = 0; index < handles_.size(); ++index) {
       handles_[index].copy_from(std::as_bytes(std::span(bytes_[index])));
+    }
+  }
+
+  void bind_on_host(tenon::Session& session) const {
+    for (size_t index = 0; index < handles_.size(); ++index) {
+      const tenon::TensorInfo& info = handles_[index].info();
+      session.bind_input(index, tenon::TensorView{info.type, info.shape, bytes_[index].data()});
     }
   }
 
@@ -157,6 +165,10 @@ void run(const std::vector<std::string>& arguments) {
   std::printf("start\t%.0f\n", microseconds_since(start));
 
   std::printf("run\t%.1f\n", median_time([&] { session.run(); }));
+  inputs.bind_on_host(session);
+  session.bind_output(0, std::as_writable_bytes(std::span(result)));
+  std::printf("on host\t%.1f\n", median_time([&] { session.run(); }));
+  session.bind_output(0, output);
   time_frames(session, inputs, Inputs(model, folder, batch));
   for (const tenon::Profile::Step& step : session.profile(21).steps) {
     std::printf("%s\t%.2f\n", step.kernel.c_str(), step.seconds * 1e6);

@@ -52,18 +52,19 @@ cl::Program build(const Driver& driver, const Traits& traits, const std::string&
   return program;
 }
 
-bool fits_groups(const Driver& driver, const Traits& traits, const cl::Program& program) {
+bool fits_groups(const Driver& driver, const cl::Program& program) {
   // NVIDIA's compiler always fits a kernel to its required size, and its driver answers 256 whatever that is.
   if (driver.offers("cl_nv_device_attribute_query")) return true;
   std::vector<cl::Kernel> kernels;
   check(cl::Program(program).createKernels(&kernels), "clCreateKernelsInProgram");
   return std::ranges::all_of(kernels, [&](const cl::Kernel& kernel) {
-    return std::cmp_greater_equal(kernel.getWorkGroupInfo<CL_KERNEL_WORK_GROUP_SIZE>(driver.device), traits.group_size);
+    return kernel.getWorkGroupInfo<CL_KERNEL_WORK_GROUP_SIZE>(driver.device) >=
+           kernel.getWorkGroupInfo<CL_KERNEL_COMPILE_WORK_GROUP_SIZE>(driver.device)[0];
   });
 }
 
-BoundKernel::BoundKernel(const cl::Program& program, const KernelCall& call, const Traits& traits, size_t buffer_count)
-    : group_size_(traits.group_size), groups_(call.groups), buffer_count_(buffer_count) {
+BoundKernel::BoundKernel(const cl::Program& program, const KernelCall& call, size_t buffer_count)
+    : group_size_(call.group_size), groups_(call.groups), buffer_count_(buffer_count) {
   cl_int status = CL_SUCCESS;
   kernel_ = cl::Kernel(program, call.kernel.c_str(), &status);
   check(status, "clCreateKernel");

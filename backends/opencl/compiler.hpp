@@ -14,13 +14,13 @@ std::string cache_key(const Driver& driver, const Traits& traits);
 /// From the binary in `cache` if the driver takes it, or else from `source`. A failure's message has the driver's log.
 cl::Program build(const Driver& driver, const Traits& traits, const std::string& source, const DiskCache& cache);
 
-/// Whether the device can run each of the program's kernels in groups of the traits' size.
-bool fits_groups(const Driver& driver, const Traits& traits, const cl::Program& program);
+/// Whether the device can run each of the program's kernels in groups of the size that it requires.
+bool fits_groups(const Driver& driver, const cl::Program& program);
 
 /// A kernel of `ProgramSource`, with arguments of its own.
 class BoundKernel {
  public:
-  BoundKernel(const cl::Program& program, const KernelCall& call, const Traits& traits, size_t buffer_count);
+  BoundKernel(const cl::Program& program, const KernelCall& call, size_t buffer_count);
 
   void set_buffer(size_t buffer, const Memory& memory);
   void set_offsets(std::span<const cl_ulong> offsets);

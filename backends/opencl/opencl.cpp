@@ -35,6 +35,7 @@ Traits fitted(Traits traits, const Settings& settings) {
   }
   set_group_size(
       traits, settings.group_size.value_or(std::min<int64_t>(largest, traits.ptx ? 512 : (traits.is_cpu ? 16 : 128))));
+  traits.slim_groups = traits.ptx && !settings.group_size;
   // Matrix instructions and shuffles need whole warps.
   traits.ptx = traits.ptx && traits.group_size >= 32;
   return traits;
@@ -94,13 +95,13 @@ class OpenClBackend final : public Backend {
     for (Traits traits = traits_;; set_group_size(traits, traits.group_size / 2)) {
       // A Pad writes all of its output, so its input must lie elsewhere.
       const CanStride strides = [](const Node& node, ValueId, std::span<const int64_t>) { return !node.as<op::Pad>(); };
-      Schedule schedule{traits, BufferTable(storage, memory.factory(), strides)};
+      Schedule schedule{BufferTable(storage, memory.factory(), strides)};
       const Fusion fusion = fuse(partition, schedule.buffers.aliases(), traits.most_arguments());
       const Scene scene{traits, partition, storage, schedule.buffers.aliases(), fusion.inlined};
       const std::vector<Wave> waves = best_waves(scene, find_jobs(scene, fusion.blocks));
       const std::string source = overrides_.preamble + schedule_waves(schedule, scene, waves, *device_, weights_);
       cl::Program kernels = build(device_->driver(), traits, source, binaries_);
-      if (traits.group_size > 1 && !waves.empty() && !fits_groups(device_->driver(), traits, kernels)) continue;
+      if (traits.group_size > 1 && !waves.empty() && !fits_groups(device_->driver(), kernels)) continue;
       schedule.buffers.manage(memory);
       return make_program(*device_, std::move(kernels), std::move(schedule));
     }

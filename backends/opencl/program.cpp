@@ -81,7 +81,7 @@ class Runner final : public Executor {
 
  private:
   void prepare(const cl::Program& program, const Launch& launch) {
-    BoundKernel& kernel = kernels_.emplace_back(program, launch.call, schedule_.traits, launch.buffers.size());
+    BoundKernel& kernel = kernels_.emplace_back(program, launch.call, launch.buffers.size());
     for (size_t number = 0; number < launch.buffers.size(); ++number) {
       const BufferName name = launch.buffers[number];
       if (name.kind == Kind::slab || name.kind == Kind::status) {

@@ -41,7 +41,6 @@ struct Launch {
 ///
 /// Each session has a status buffer: the counters of chains, then the times that they note, then a word for each fault.
 struct Schedule {
-  Traits traits;
   BufferTable buffers;
   std::vector<Launch> launches = {};
   std::vector<std::string> labels = {};  ///< of each wave

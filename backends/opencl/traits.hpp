@@ -5,10 +5,12 @@
 
 namespace tenon::opencl {
 
+inline constexpr int64_t slim_group_size = 128;
+
 /// What kernels are fitted to: a device's limits and extensions, and the caller's choice of precision.
 struct Traits {
   int64_t compute_units = 1;
-  int64_t group_size = 1;  ///< of every work-group; a power of two
+  int64_t group_size = 1;  ///< of a work-group; a power of two
   int64_t registers = 64;  ///< the 32-bit words that a work-item can keep without spilling
   int64_t local_bytes = 0;
   int64_t parameter_bytes = 1024;
@@ -17,6 +19,7 @@ struct Traits {
   bool fma = false;             ///< whether the hardware has a fused multiply-add
   bool is_cpu = false;
   bool fast_local_memory = false;  ///< whether it is memory of its own, and not a part of the caches
+  bool slim_groups = false;        ///< whether a long product may have groups of `slim_group_size` instead
 
   bool ptx = false;        ///< NVIDIA's inline assembly, from compute capability 8.0 on
   bool subgroups = false;  ///< cl_khr_subgroup_shuffle

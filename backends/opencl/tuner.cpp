@@ -49,7 +49,7 @@ class Trial {
   std::vector<double> run(const cl::CommandQueue& queue) const {
     std::vector<double> medians(wave_count_ + 1, std::numeric_limits<float>::max());
     // The real program will have smaller groups, for which these times would say nothing.
-    if (!fits_groups(device_.driver(), scene_.traits, program_)) return medians;
+    if (!fits_groups(device_.driver(), program_)) return medians;
     const std::vector<Memory> memories = stand_ins();
     std::vector<BoundKernel> kernels;
     kernels.reserve(launches_.size());
@@ -139,7 +139,7 @@ class Trial {
   }
 
   BoundKernel bind(const Launch& launch, std::span<const Memory> memories) const {
-    BoundKernel kernel(program_, launch.call, scene_.traits, launch.buffers.size());
+    BoundKernel kernel(program_, launch.call, launch.buffers.size());
     for (size_t number = 0; number < launch.buffers.size(); ++number)
       kernel.set_buffer(number, memories[launch.buffers[number]]);
     kernel.set_offsets(launch.offsets);

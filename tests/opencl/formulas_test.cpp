@@ -47,6 +47,19 @@ TEST(Formulas, OfUnaryFunctionsHoldAloneAndInAnEpilogue) {
   expect_as_on_ref(builder.finish());
 }
 
+TEST(Formulas, OfGeluIsWithinAMillionthFarIntoItsTail) {
+  std::vector<float> xs;
+  for (int step = -12900; step <= 7000; ++step) xs.push_back(static_cast<float>(step) / 1000);
+  const Tensor input({std::ssize(xs)}, xs);
+  Builder builder;
+  builder.output("y", builder.add(op::Unary{UnaryFunction::gelu}, {builder.input("x", input.info())}));
+  const Tensor y = load(builder.finish(), {.backends = {"opencl"}}).run({input})[0];
+  for (size_t index = 0; index < xs.size(); ++index) {
+    const double right = xs[index] * std::erfc(-xs[index] / std::sqrt(2.0)) / 2;
+    ASSERT_NEAR(y.values<float>()[index], right, 1e-6 * std::abs(right)) << xs[index];
+  }
+}
+
 TEST(Formulas, OfGeluInHalfPrecisionIsWithinAHalfsRounding) {
   std::vector<float> xs;
   for (int step = -640; step <= 640; ++step) xs.push_back(static_cast<float>(step) / 64);

@@ -138,6 +138,23 @@ TEST(Launches, LeaveALongWaveUnchained) {
   EXPECT_EQ(launch_length(large_gpu, lowered.waves), 1);
 }
 
+TEST(Launches, HaveSlimGroupsOnlyForLongProductsAndShareThemWithNoOthers) {
+  Traits traits = large_gpu;
+  traits.slim_groups = true;
+  Network net;
+  const ValueId lasting = net.conv(net.input({4, 32, 32, 384}), 384);
+  const ValueId brief = net.conv(net.input({1, 14, 14, 384}), 384);
+  const Lowered lowered(net.finish({lasting, brief}).graph, traits);
+  ASSERT_EQ(lowered.waves.size(), 2);
+  ProgramSource source(traits);
+  const auto group_size = [&](const Wave& wave) {
+    return source.add({&wave, 1}, std::vector<size_t>(wave.argument_count())).group_size;
+  };
+  EXPECT_EQ(group_size(lowered.waves[0]), 128);
+  EXPECT_EQ(group_size(lowered.waves[1]), 512);
+  EXPECT_EQ(launch_length(traits, lowered.waves), 1);
+}
+
 TEST(Launches, LeaveMostOfAVeryLongProgramUnchained) {
   Network net;
   ValueId x = net.input({2, 8});

@@ -72,6 +72,36 @@ TEST(Kernels, RunAnInvertedResidualBlockAsOne) {
   expect_right(inverted_residual(false, 2), 3, "expand + depthwise + project", "fp16");
 }
 
+/// Takes the slim choices in turn, on a device so small that every product is long.
+TEST(Kernels, MultiplyInSlimGroups) {
+  Network net;
+  const ValueId x = net.input({1, 19, 17, 7});
+  const ValueId wide = net.apply(UnaryFunction::gelu, net.conv(x, 133, 3));
+  const Case test = net.finish({net.apply(BinaryFunction::add, net.conv(wide, 44), net.input({1, 19, 17, 44}))});
+  const auto adjust = [](Traits& traits) {
+    traits.compute_units = 1;
+    traits.slim_groups = true;
+  };
+  for (size_t turn = 0; turn < 4 * scale(); ++turn) {
+    const auto judge = [=](std::span<const Job> jobs) {
+      std::vector<Verdict> verdicts;
+      for (const Job& job : jobs) {
+        std::vector<uint64_t> slim;
+        for (size_t choice = 0; choice < job.choices.size(); ++choice) {
+          if (job.choices[choice].make().slim) slim.push_back(choice);
+        }
+        verdicts.push_back({slim.empty() ? 0 : slim[turn % slim.size()], slim.empty() ? 1.0 : 0.0});
+      }
+      return verdicts;
+    };
+    const std::unique_ptr<Backend> backend = make_backend({.own = {{"cache", "off"}}}, {adjust, judge});
+    const std::string kernels = kernels_of(*backend, test);
+    EXPECT_NE(kernels.find("slim product 323x133x63"), std::string::npos) << kernels;
+    EXPECT_NE(kernels.find("slim product 323x44x133"), std::string::npos) << kernels;
+    EXPECT_EQ(fault_of(*backend, test, single), "") << kernels;
+  }
+}
+
 TEST(Kernels, WriteNoConcatOrPadOverItsOwnOperand) {
   const std::vector<conformance::Family> families = conformance::chain_families();
   const conformance::Family& family = *std::ranges::find(families, "rearranged", &conformance::Family::name);

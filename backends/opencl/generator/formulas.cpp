@@ -38,7 +38,7 @@ std::string_view float_pattern(UnaryFunction function) {
     case hard_swish: return "a * fmin(fmax((a + 3.0f) * (1.0f / 6), 0.0f), 1.0f)";
     case leaky_relu: return "a < 0.0f ? {0} * a : a";
     case elu: return "a < 0.0f ? {0} * expm1(a) : a";
-    case gelu: return "GELU(a)";
+    case gelu: return "gelu(a)";
     // Written as a sigmoid, since a driver's tanh need not reach -1, and the input would magnify what is left.
     case gelu_tanh: return "a * SIGMOID(1.5957691216f * (a + 0.044715f * a * a * a))";
     case floor: return "floor(a)";

@@ -1,6 +1,7 @@
 // Conv, ConvTranspose and MatMul.
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <numeric>
 
 #include "opencl/generator/lowering.hpp"
@@ -117,10 +118,11 @@ Routine product_routine(const Task& task, const Product& product, const Tiling& 
   const std::string row = fmt::format("(group / {} % {} * {} + (r))", across, down, tiling.rows);
   Routine routine;
   routine.groups = tiling.groups(product);
-  routine.label =
-      fmt::format("{} product {}x{}x{}, patch {}x{}, tile {}x{}, {} parts, unroll {}",
-                  tiling.staged ? "staged" : "direct", product.rows, product.columns, product.depth, tiling.rows,
-                  tiling.columns, tiling.tile_rows, tiling.tile_quads * 4, tiling.parts, tiling.unroll);
+  routine.slim = tiling.slim;
+  routine.label = fmt::format("{} product {}x{}x{}, patch {}x{}, tile {}x{}, {} parts, unroll {}",
+                              tiling.slim ? "slim" : (tiling.staged ? "staged" : "direct"), product.rows,
+                              product.columns, product.depth, tiling.rows, tiling.columns, tiling.tile_rows,
+                              tiling.tile_quads * 4, tiling.parts, tiling.unroll);
   add_product(routine, task, product, tiling,
               {.batch = product.batches == 1 ? "0u" : fmt::format("(group / {})", across * down),
                .row = product.rows % tiling.rows == 0 ? "(int)" + row
@@ -165,7 +167,8 @@ void define_tiling(Routine& routine, const Product& product, const Tiling& tilin
   routine.define("PARTS", tiling.parts);
   routine.define("UNROLL", tiling.unroll);
   routine.define("TERM_PITCH", tiling.term_pitch(product));
-  routine.define("STEP_UNROLLING", product.has_matrices() ? "_Pragma(\"unroll 2\")" : "ROLLED");
+  const std::string_view unrolling = product.has_matrices() ? "_Pragma(\"unroll 2\")" : "ROLLED";
+  routine.define("STEP_UNROLLING", tiling.slim ? "UNROLLED" : unrolling);
   routine.define("BORROWED", routine.borrow_local(tiling.local_bytes(product)));
 }
 
@@ -220,14 +223,20 @@ void add_product(Routine& routine, const Task& task, const Product& product, con
 Choices lower_product(const Task& task) {
   const Product product = product_of(task);
   // The estimates are rough, so the tuner gets the best of each kind rather than many that are nearly alike.
-  std::map<std::tuple<int64_t, int64_t, bool, bool>, std::pair<double, Tiling>> best;
-  for (const Tiling& tiling : tilings(task.traits(), product)) {
+  std::map<std::tuple<int64_t, int64_t, bool, bool, bool>, std::pair<double, Tiling>> best;
+  double fewest_cycles = std::numeric_limits<double>::infinity();
+  const auto rate = [&](const Tiling& tiling) {
     const double all_cycles = routine_cycles(task.traits(), tiling.groups(product) * task.siblings, tiling.time);
     const std::pair rated(all_cycles / static_cast<double>(task.siblings), tiling);
-    const std::tuple kind(tiling.tile_rows, tiling.tile_quads, tiling.staged, tiling.rows > tiling.columns);
+    const std::tuple kind(tiling.tile_rows, tiling.tile_quads, tiling.staged, tiling.slim,
+                          tiling.rows > tiling.columns);
     auto& known = best.try_emplace(kind, rated).first->second;
     if (rated.first < known.first) known = rated;
-  }
+    fewest_cycles = std::min(fewest_cycles, all_cycles);
+  };
+  std::ranges::for_each(tilings(task.traits(), product), rate);
+  // Slim groups would break a chain.
+  if (fewest_cycles > most_cycles_in_chain) std::ranges::for_each(slim_tilings(task.traits(), product), rate);
   Choices choices;
   for (const auto& [kind, rated] : best) {
     choices.push_back(

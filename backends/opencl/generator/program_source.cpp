@@ -86,12 +86,18 @@ ProgramSource::ProgramSource(const Traits& traits)
     : traits_(traits),
       text_(fmt::format(
           "#define GROUP_SIZE {}\n#define USES_PTX {:d}\n#define USES_SUBGROUPS {:d}\n#define USES_KHR_DOT {:d}\n"
-          "#define USES_ARM_DOT {:d}\n#define USES_HALVES {:d}\n#define USES_FMA {:d}\n{}{}{}{}",
+          "#define USES_ARM_DOT {:d}\n#define USES_HALVES {:d}\n#define USES_FMA {:d}\n{}{}{}{}#undef GROUP_SIZE\n",
           traits.group_size, traits.ptx, traits.subgroups, traits.khr_dot, traits.arm_dot, traits.halves && traits.fp16,
           traits.fma, sources::traits, sources::prelude, sources::arithmetic, sources::chain)) {}
 
+int64_t ProgramSource::group_size_of(const Routine& routine) const {
+  return routine.slim ? slim_group_size : traits_.group_size;
+}
+
 const std::string& ProgramSource::name_of(const Routine& routine) {
-  const auto [entry, is_new] = routines_.try_emplace(routine.source(), fmt::format("routine{}_", routines_.size()));
+  std::string source =
+      fmt::format("#define GROUP_SIZE {}\n{}#undef GROUP_SIZE\n", group_size_of(routine), routine.source());
+  const auto [entry, is_new] = routines_.try_emplace(std::move(source), fmt::format("routine{}_", routines_.size()));
   if (is_new) text_ += fmt::format("#define ROUTINE {}\n{}#undef ROUTINE\n", entry->second, entry->first);
   return entry->second;
 }
@@ -100,6 +106,7 @@ KernelCall ProgramSource::add(std::span<const Wave> waves, std::span<const size_
   KernelWriter writer(*this, buffers);
   const bool is_chain = waves.size() > 1;
   const int64_t groups = is_chain ? traits_.compute_units : waves.front().groups();
+  const int64_t group_size = group_size_of(waves.front().routines.front());
   const std::string body =
       is_chain ? writer.chain(waves, groups) : "const uint group = get_group_id(0);\n" + writer.run(waves.front());
   const auto [entry, is_new] = kernels_.try_emplace(writer.finish(body), fmt::format("kernel{}", kernels_.size()));
@@ -107,10 +114,10 @@ KernelCall ProgramSource::add(std::span<const Wave> waves, std::span<const size_
     text_ += fmt::format("typedef struct {{ ulong of[{0}]; }} Offsets{0};\n", buffers.size());
   }
   if (is_new) {
-    text_ += fmt::format("kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void {}{}", entry->second,
+    text_ += fmt::format("kernel __attribute__((reqd_work_group_size({}, 1, 1))) void {}{}", group_size, entry->second,
                          entry->first);
   }
-  return {entry->second, groups};
+  return {entry->second, groups, group_size};
 }
 
 }  // namespace tenon::opencl

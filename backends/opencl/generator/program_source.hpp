@@ -15,6 +15,7 @@ inline constexpr size_t chain_counter_bytes = 256;
 struct KernelCall {
   std::string kernel;
   int64_t groups;
+  int64_t group_size;
 };
 
 /// The text of one program, in which routines and kernels that are alike appear once.
@@ -34,6 +35,7 @@ class ProgramSource {
  private:
   class KernelWriter;
 
+  int64_t group_size_of(const Routine& routine) const;
   const std::string& name_of(const Routine& routine);
 
   Traits traits_;

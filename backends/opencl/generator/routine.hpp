@@ -19,6 +19,9 @@ namespace tenon::opencl {
 /// Kernels index with 32 bits. Some of the range is left for rounding up and for sums of two indices.
 inline constexpr int64_t index_limit = (int64_t{1} << 30) - 1;
 
+/// A routine that takes longer gains nothing from a chain.
+inline constexpr double most_cycles_in_chain = 30000;
+
 /// Gives up on a node, with the reason that `Backend::refusal` reports.
 template <class... Args>
 [[noreturn]] void refuse(fmt::format_string<Args...> reason, Args&&... args) {
@@ -52,6 +55,7 @@ struct Argument {
 class Routine {
  public:
   int64_t groups = 1;
+  bool slim = false;       ///< whether they have `slim_group_size` work-items
   double cycles = 0;       ///< as in its `Choice`
   std::string label = {};  ///< for profiles: its kind and its sizes
 
@@ -81,7 +85,7 @@ class Routine {
   bool may_overwrite(ValueId value) const { return !read_elsewhere_.contains(value); }
 
   const std::vector<Argument>& arguments() const { return arguments_; }
-  /// Defines OWN(run), for a macro ROUTINE that makes its names unique.
+  /// Defines OWN(run), for the macros GROUP_SIZE and ROUTINE, which makes its names unique.
   std::string source() const;
 
  private:

@@ -23,6 +23,13 @@ struct TileShape {
   int64_t quads;
 };
 
+struct SlimShape {
+  int64_t rows;
+  int64_t columns;
+  TileShape tile;
+  int64_t longest_round;
+};
+
 constexpr auto tile_shapes = std::to_array<TileShape>({{1, 1}, {2, 1}, {4, 1}, {2, 2}, {4, 2}, {8, 1}, {8, 2}, {4, 4}});
 constexpr auto tile_counts = std::to_array<int64_t>({1, 2, 3, 4, 5, 6, 7, 8, 12, 14, 16, 24, 32, 42, 64, 128});
 
@@ -60,6 +67,9 @@ int64_t longest_round(const Traits& traits, const Product& product, const Tiling
   const int64_t in_local = local_room / pack_bytes(product) - tiling.rows * product.lane_quads();
   return std::min(in_registers, in_local) / (step_packs(product, tiling.rows, tiling.columns) * tiling.parts);
 }
+
+/// The shortest rounds that are no more than those of the `longest` length would be.
+int64_t even_unroll(int64_t steps, int64_t longest) { return divide_up(steps, divide_up(steps, longest)); }
 
 GroupTime estimate(const Traits& traits, const Product& product, const Tiling& tiling, int64_t tiles) {
   const auto real = [](int64_t count) { return static_cast<double>(count); };
@@ -130,8 +140,7 @@ void for_each_split(const Traits& traits, const Product& product, int64_t rows, 
     Tiling tiling{rows, columns, tile.rows, tile.quads, parts, 1, staged};
     const int64_t longest = longest_round(traits, product, tiling, local_room);
     if (longest < 1 && (staged || !is_smallest)) return;
-    const int64_t own_steps = divide_up(steps, parts);
-    tiling.unroll = divide_up(own_steps, divide_up(own_steps, std::max<int64_t>(longest, 1)));
+    tiling.unroll = even_unroll(divide_up(steps, parts), std::max<int64_t>(longest, 1));
     tiling.time = estimate(traits, product, tiling, tiles);
     visit(tiling);
   };
@@ -172,6 +181,33 @@ std::vector<Tiling> tilings(const Traits& traits, const Product& product) {
                        [&](const Tiling& tiling) { all.push_back(tiling); });
       }
     }
+  }
+  return all;
+}
+
+std::vector<Tiling> slim_tilings(const Traits& traits, const Product& product) {
+  // Each takes at most 168 registers on an H100, so that three groups fit a unit and hide one another's waits.
+  constexpr double resident_groups = 3;
+  static constexpr auto shapes = std::to_array<SlimShape>({{128, 32, {8, 1}, 8},
+                                                           {80, 48, {8, 1}, 8},
+                                                           {64, 64, {8, 1}, 8},
+                                                           {32, 128, {8, 1}, 8},
+                                                           {96, 64, {6, 2}, 8},
+                                                           {60, 96, {6, 2}, 8},
+                                                           {48, 128, {6, 2}, 8},
+                                                           {80, 96, {8, 2}, 4},
+                                                           {64, 128, {8, 2}, 4}});
+  std::vector<Tiling> all;
+  if (!traits.slim_groups || product.arithmetic != Arithmetic::numbers || product.sums != DataType::float32) return all;
+  Traits slim = traits;
+  slim.group_size = slim_group_size;
+  const int64_t steps = divide_up(product.depth, product.step_terms());
+  for (const auto& [rows, columns, tile, longest] : shapes) {
+    Tiling tiling{rows, columns, tile.rows, tile.quads, 1, even_unroll(steps, longest), true, true};
+    if (tiling.local_bytes(product) > traits.local_bytes) continue;
+    tiling.time = estimate(slim, product, tiling, rows / tile.rows * columns / (tile.quads * 4));
+    tiling.time.waiting /= resident_groups;
+    all.push_back(tiling);
   }
   return all;
 }

@@ -68,6 +68,7 @@ struct Tiling {
   int64_t parts;
   int64_t unroll;
   bool staged;
+  bool slim = false;  ///< as in `Routine`
   GroupTime time = {};
 
   int64_t groups(const Product& product) const {
@@ -81,6 +82,10 @@ struct Tiling {
 
 /// The ways to compute a whole product, with one tile for each team.
 std::vector<Tiling> tilings(const Traits& traits, const Product& product);
+
+/// More of them in float32, if the traits allow slim groups. Their work-items have the registers for larger tiles, and
+/// several groups share a compute unit. Matrix instructions gain little from that.
+std::vector<Tiling> slim_tilings(const Traits& traits, const Product& product);
 
 /// The best way for one group to compute a given patch, with this much local memory to spare.
 Tiling patch_tiling(const Traits& traits, const Product& product, int64_t rows, int64_t columns, int64_t local_room);

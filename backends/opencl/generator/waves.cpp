@@ -14,7 +14,6 @@ constexpr size_t longest_chain = 128;  // compilers take more than linear time o
 // A chain has a copy of each wave's code, however often it repeats, as in an unrolled recurrent layer.
 constexpr size_t most_chained_waves = 192;
 constexpr int64_t most_turns_of_small_wave = 4;
-constexpr double most_cycles_in_chain = 30000;
 
 /// A larger wave gains nothing from sharing a launch, and may lose by the registers that others need.
 bool is_small(const Traits& traits, int64_t groups) {
@@ -25,7 +24,7 @@ bool is_small(const Traits& traits, int64_t groups) {
 bool suits_chain(const Traits& traits, const Wave& wave) {
   double cycles = 0;
   for (const Routine& routine : wave.routines) cycles += routine.cycles;
-  return is_small(traits, wave.groups()) && cycles <= most_cycles_in_chain;
+  return !wave.routines.front().slim && is_small(traits, wave.groups()) && cycles <= most_cycles_in_chain;
 }
 
 /// Which bytes a wave reads and writes.
@@ -139,7 +138,8 @@ std::vector<Wave> make_waves(const Scene& scene, std::span<const Job> jobs, std:
   Footprint footprint(scene.aliases);
   for (size_t block = 0; block < best.size(); block += jobs[best[block]].block_count) {
     Routine routine = jobs[best[block]].choices[verdicts[best[block]].choice].make();
-    const bool joins = !waves.empty() && may_share_wave(scene.traits, routine) &&
+    const bool joins = !waves.empty() && waves.back().routines.front().slim == routine.slim &&
+                       may_share_wave(scene.traits, routine) &&
                        may_share_wave(scene.traits, waves.back().routines.front()) &&
                        waves.back().routines.size() < most_routines_in_wave &&
                        is_small(scene.traits, waves.back().groups() + routine.groups) &&

@@ -29,7 +29,7 @@ struct Verdict {
 /// What the estimates say.
 std::vector<Verdict> default_verdicts(std::span<const Job> jobs);
 
-/// Routines that do not depend on one another, so that they can run at once.
+/// Routines that do not depend on one another, so that they can run at once. Their groups are of one size.
 struct Wave {
   std::vector<Routine> routines;
 

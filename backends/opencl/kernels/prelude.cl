@@ -22,9 +22,23 @@
 #define MIX(low, high, weight) ((low) * (1.0f - (weight)) + (high) * (weight))
 #define SIGMOID(x) reciprocal(1.0f + exp(-(x)))
 
-// Far below zero, erfc magnifies the rounding of its argument. TAIL_FACTOR takes that error out again.
-#define GELU(x) (0.5f * (x) * erfc(-M_SQRT1_2_F * (x)) * TAIL_FACTOR(fmax(fmin(x, 0.0f), -20.0f)))
-#define TAIL_FACTOR(x) (1.0f - M_SQRT2_F * (x) * (fma(x, M_SQRT1_2_F, -M_SQRT1_2_F * (x)) + 1.2101617e-8f * (x)))
+// The normal distribution's tail is exp(-x * x / 2) times a series in t, which is fitted to within 2.1e-7 of its value.
+// A driver's erfc is several times as long, and large tiles have a copy for each result.
+INLINE float gelu(float x) {
+  const float size = fmin(fabs(x), 15.0f);
+  const float t = reciprocal(MULTIPLY_ADD(size, 0.3125f, 1.0f));
+  float series = MULTIPLY_ADD(t, 0.0353809185f, -0.136031464f);
+  series = MULTIPLY_ADD(t, series, 0.14076902f);
+  series = MULTIPLY_ADD(t, series, -0.00491938554f);
+  series = MULTIPLY_ADD(t, series, 0.105621934f);
+  series = MULTIPLY_ADD(t, series, 0.109602429f);
+  series = MULTIPLY_ADD(t, series, 0.124915108f);
+  series = MULTIPLY_ADD(t, series, 0.124661542f);
+  // The exponential magnifies the rounding of the square, and the last factor takes that error out again.
+  const float square = size * size;
+  const float tail = t * series * exp(-0.5f * square) * MULTIPLY_ADD(fma(size, size, -square), -0.5f, 1.0f);
+  return x * (x < 0.0f ? tail : 1.0f - tail);
+}
 
 // For results that are rounded to halves anyway: erfc by formula 7.1.26 of Abramowitz and Stegun, within 2e-7.
 INLINE float quick_gelu(float x) {

@@ -31,8 +31,8 @@ void read_directly(const cl::CommandQueue& queue, const Memory& memory, std::byt
 
 /// Copies between the host and a device, on the driver's queue. Any thread may use it.
 ///
-/// NVIDIA's driver takes 30 µs more for a copy of ordinary memory that does not block, and none for pinned memory. So
-/// on a device with memory of its own, small copies pass through that. A large one is as quick without.
+/// On a device with memory of its own, small copies pass through pinned memory. NVIDIA's driver takes 10 to 60 µs
+/// longer over those to and from ordinary memory, if they do not block. A large one is as quick without.
 class Transfers {
  public:
   explicit Transfers(const Driver& driver);

@@ -236,7 +236,8 @@ Choices lower_product(const Task& task) {
   };
   std::ranges::for_each(tilings(task.traits(), product), rate);
   // Slim groups would break a chain.
-  if (fewest_cycles > most_cycles_in_chain) std::ranges::for_each(slim_tilings(task.traits(), product), rate);
+  if (fewest_cycles > most_cycles_in_chain)
+    std::ranges::for_each(slim_tilings(task.traits(), product, task.siblings), rate);
   Choices choices;
   for (const auto& [kind, rated] : best) {
     choices.push_back(

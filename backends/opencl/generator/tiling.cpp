@@ -33,6 +33,15 @@ struct SlimShape {
 constexpr auto tile_shapes = std::to_array<TileShape>({{1, 1}, {2, 1}, {4, 1}, {2, 2}, {4, 2}, {8, 1}, {8, 2}, {4, 4}});
 constexpr auto tile_counts = std::to_array<int64_t>({1, 2, 3, 4, 5, 6, 7, 8, 12, 14, 16, 24, 32, 42, 64, 128});
 
+// Each takes about 168 registers or fewer on an H100, so that three groups fit a unit.
+constexpr auto slim_shapes = std::to_array<SlimShape>({{128, 32, {8, 1}, 8},
+                                                       {64, 64, {8, 1}, 8},
+                                                       {32, 128, {8, 1}, 8},
+                                                       {96, 64, {6, 2}, 8},
+                                                       {48, 128, {6, 2}, 8},
+                                                       {64, 128, {8, 2}, 4}});
+constexpr int64_t most_slim_groups_on_unit = 3;
+
 int64_t teams(const Traits& traits, const Product& product) {
   return traits.group_size / (product.lane_rows() * product.lane_quads());
 }
@@ -185,28 +194,20 @@ std::vector<Tiling> tilings(const Traits& traits, const Product& product) {
   return all;
 }
 
-std::vector<Tiling> slim_tilings(const Traits& traits, const Product& product) {
-  // Each takes at most 168 registers on an H100, so that three groups fit a unit and hide one another's waits.
-  constexpr double resident_groups = 3;
-  static constexpr auto shapes = std::to_array<SlimShape>({{128, 32, {8, 1}, 8},
-                                                           {80, 48, {8, 1}, 8},
-                                                           {64, 64, {8, 1}, 8},
-                                                           {32, 128, {8, 1}, 8},
-                                                           {96, 64, {6, 2}, 8},
-                                                           {60, 96, {6, 2}, 8},
-                                                           {48, 128, {6, 2}, 8},
-                                                           {80, 96, {8, 2}, 4},
-                                                           {64, 128, {8, 2}, 4}});
+std::vector<Tiling> slim_tilings(const Traits& traits, const Product& product, int64_t siblings) {
   std::vector<Tiling> all;
   if (!traits.slim_groups || product.arithmetic != Arithmetic::numbers || product.sums != DataType::float32) return all;
   Traits slim = traits;
   slim.group_size = slim_group_size;
   const int64_t steps = divide_up(product.depth, product.step_terms());
-  for (const auto& [rows, columns, tile, longest] : shapes) {
+  for (const auto& [rows, columns, tile, longest] : slim_shapes) {
     Tiling tiling{rows, columns, tile.rows, tile.quads, 1, even_unroll(steps, longest), true, true};
     if (tiling.local_bytes(product) > traits.local_bytes) continue;
     tiling.time = estimate(slim, product, tiling, rows / tile.rows * columns / (tile.quads * 4));
-    tiling.time.waiting /= resident_groups;
+    // The groups on a unit hide one another's waits. One alone has too few warps to keep it busy.
+    const int64_t turns = divide_up(tiling.groups(product) * siblings, traits.compute_units);
+    tiling.time.waiting /= static_cast<double>(std::min(turns, most_slim_groups_on_unit));
+    if (turns == 1) tiling.time.busy *= 1.15;
     all.push_back(tiling);
   }
   return all;

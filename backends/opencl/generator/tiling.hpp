@@ -85,7 +85,7 @@ std::vector<Tiling> tilings(const Traits& traits, const Product& product);
 
 /// More of them in float32, if the traits allow slim groups. Their work-items have the registers for larger tiles, and
 /// several groups share a compute unit. Matrix instructions gain little from that.
-std::vector<Tiling> slim_tilings(const Traits& traits, const Product& product);
+std::vector<Tiling> slim_tilings(const Traits& traits, const Product& product, int64_t siblings);
 
 /// The best way for one group to compute a given patch, with this much local memory to spare.
 Tiling patch_tiling(const Traits& traits, const Product& product, int64_t rows, int64_t columns, int64_t local_room);

@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 
+#include "core/finite.hpp"
 #include "cpu/encoding.hpp"
 #include "cpu/winograd.hpp"
 
@@ -38,6 +39,12 @@ bool has_exact_sums(const Layer& layer, const Graph& graph) {
   return holds_for_sums(layer, graph, [&](double reach) { return sums_fit(graph, *layer.node, reach); });
 }
 
+// The phases of a ConvTranspose read zero for a tap that meets no input, which an infinite weight turns into NaN.
+bool would_spread_nan(const Graph& graph, const Node& node) {
+  return node.as<op::ConvTranspose>() && graph.info(node.inputs[1]).type == DataType::float32 &&
+         !all_finite(graph.constant(node.inputs[1]).values<float>());
+}
+
 }  // namespace
 
 std::vector<const Node*> Layer::nodes(const Consumers& consumers) const {
@@ -56,6 +63,7 @@ std::vector<Layer> match_layers(const Graph& graph, const Node& node, const Kern
       !std::ranges::all_of(std::span(node.inputs).subspan(1), is_constant)) {
     return {};
   }
+  if (would_spread_nan(graph, node)) return {};
   std::vector<Layer> layers = read_geometry(graph, node);
   for (Layer& layer : layers) {
     layer.mac = choose_mac(layer, graph, kernels);

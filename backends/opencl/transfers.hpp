@@ -31,8 +31,8 @@ void read_directly(const cl::CommandQueue& queue, const Memory& memory, std::byt
 
 /// Copies between the host and a device, on the driver's queue. Any thread may use it.
 ///
-/// On a device with memory of its own, small copies pass through pinned memory. NVIDIA's driver takes 10 to 60 µs
-/// longer over those to and from ordinary memory, if they do not block. A large one is as quick without.
+/// On a device with memory of its own, small copies pass through pinned memory, which saves 10 to 60 µs each on an
+/// H100. Large ones gain nothing from that.
 class Transfers {
  public:
   explicit Transfers(const Driver& driver);

@@ -2,6 +2,7 @@
 // quicker to compute the whole block as the channels of an ordinary convolution, and then to spread the blocks out.
 #include <vector>
 
+#include "core/finite.hpp"
 #include "passes/rewriter.hpp"
 #include "passes/steps.hpp"
 
@@ -26,7 +27,9 @@ bool has_even_phases(const Rewriter& graph, const Node& node) {
       return false;
     }
   }
-  return element_count(window.strides) > 1;
+  // The convolution's padding would turn an infinite weight into NaN.
+  return element_count(window.strides) > 1 && (graph.info(node.inputs[1]).type != DataType::float32 ||
+                                               all_finite(graph.constant(node.inputs[1]).values<float>()));
 }
 
 void gather_phase(Rewriter& graph, const Node& node) {

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <limits>
+#include <regex>
 
 #include "conformance/check.hpp"
 #include "opencl/networks.hpp"
@@ -72,34 +73,40 @@ TEST(Kernels, RunAnInvertedResidualBlockAsOne) {
   expect_right(inverted_residual(false, 2), 3, "expand + depthwise + project", "fp16");
 }
 
-/// Takes the slim choices in turn, on a device so small that every product is long.
-TEST(Kernels, MultiplyInSlimGroups) {
-  Network net;
-  const ValueId x = net.input({1, 19, 17, 7});
-  const ValueId wide = net.apply(UnaryFunction::gelu, net.conv(x, 133, 3));
-  const Case test = net.finish({net.apply(BinaryFunction::add, net.conv(wide, 44), net.input({1, 19, 17, 44}))});
+/// Gives each job its slim choice of this number, on a device so small that every product is long.
+std::unique_ptr<Backend> slim_backend(size_t number) {
   const auto adjust = [](Traits& traits) {
     traits.compute_units = 1;
     traits.slim_groups = true;
   };
-  for (size_t turn = 0; turn < 4 * scale(); ++turn) {
-    const auto judge = [=](std::span<const Job> jobs) {
-      std::vector<Verdict> verdicts;
-      for (const Job& job : jobs) {
-        std::vector<uint64_t> slim;
-        for (size_t choice = 0; choice < job.choices.size(); ++choice) {
-          if (job.choices[choice].make().slim) slim.push_back(choice);
-        }
-        verdicts.push_back({slim.empty() ? 0 : slim[turn % slim.size()], slim.empty() ? 1.0 : 0.0});
+  const auto judge = [=](std::span<const Job> jobs) {
+    std::vector<Verdict> verdicts;
+    for (const Job& job : jobs) {
+      std::vector<uint64_t> slim;
+      for (size_t choice = 0; choice < job.choices.size(); ++choice) {
+        if (job.choices[choice].make().slim) slim.push_back(choice);
       }
-      return verdicts;
-    };
-    const std::unique_ptr<Backend> backend = make_backend({.own = {{"cache", "off"}}}, {adjust, judge});
-    const std::string kernels = kernels_of(*backend, test);
-    EXPECT_NE(kernels.find("slim product 323x133x63"), std::string::npos) << kernels;
-    EXPECT_NE(kernels.find("slim product 323x44x133"), std::string::npos) << kernels;
+      verdicts.push_back({slim.empty() ? 0 : slim[number % slim.size()], slim.empty() ? 1.0 : 0.0});
+    }
+    return verdicts;
+  };
+  return make_backend({.own = {{"cache", "off"}}}, {adjust, judge});
+}
+
+TEST(Kernels, MultiplyInSlimGroups) {
+  Network net;
+  const ValueId wide = net.apply(UnaryFunction::gelu, net.conv(net.input({1, 19, 17, 7}), 133, 3));
+  const ValueId narrow = net.apply(BinaryFunction::add, net.conv(wide, 44), net.input({1, 19, 17, 44}));
+  const Case test = net.finish({net.conv(narrow, 250, 3, 4)});
+  std::string kernels;
+  for (size_t number = 0; number < 5; ++number) {
+    const std::unique_ptr<Backend> backend = slim_backend(number);
+    kernels += kernels_of(*backend, test);
     EXPECT_EQ(fault_of(*backend, test, single), "") << kernels;
   }
+  for (const std::string patch : {"128x32", "64x64", "32x128", "96x64", "48x128", "64x128"})
+    EXPECT_TRUE(std::regex_search(kernels, std::regex("slim product \\w+, patch " + patch))) << patch << "\n"
+                                                                                             << kernels;
 }
 
 TEST(Kernels, WriteNoConcatOrPadOverItsOwnOperand) {

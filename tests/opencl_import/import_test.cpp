@@ -174,13 +174,17 @@ TEST(DeviceImport, PassesTensorsBetweenModels) {
       32);
 }
 
+template <class Result>
+auto mock_function(const char* name) {
+  cl_platform_id platform = nullptr;
+  EXPECT_EQ(clGetPlatformIDs(1, &platform, nullptr), CL_SUCCESS);
+  return reinterpret_cast<Result (*)()>(clGetExtensionFunctionAddressForPlatform(platform, name));
+}
+
 TEST(Upload, OverlapsAnAsynchronousRun) {
   const Model model = load_on("stalled");
   const auto factory = model.factory("opencl");
-  cl_platform_id platform = nullptr;
-  ASSERT_EQ(clGetPlatformIDs(1, &platform, nullptr), CL_SUCCESS);
-  const auto take_gate =
-      reinterpret_cast<cl_event (*)()>(clGetExtensionFunctionAddressForPlatform(platform, "takeGate"));
+  const auto take_gate = mock_function<cl_event>("takeGate");
   const std::array frames = {filled(factory, {4}, Floats(4, 1)), zeros(factory)};
   const TensorHandle y = zeros(factory);
   Session session = model.session();
@@ -223,6 +227,22 @@ TEST(Copies, OfAnySizeArriveWholeOnManyThreads) {
   };
   std::vector<std::jthread> threads;
   for (const float first : {0.0F, 1e6F, 2e6F, 3e6F}) threads.emplace_back(arrive, first);
+}
+
+TEST(Copies, ThatAreSmallShareOnePinnedBuffer) {
+  const auto factory = load_on("discrete").factory("opencl");
+  const auto count_pinned = mock_function<int>("countPinned");
+  const int before = count_pinned();
+  const auto pinned_after_copies = [&](int64_t count) {
+    Floats values(count);
+    const TensorHandle handle = filled(factory, {count}, values);
+    handle.copy_from(std::as_bytes(std::span(values)));
+    handle.copy_to(std::as_writable_bytes(std::span(values)));
+    return count_pinned() - before;
+  };
+  EXPECT_EQ(pinned_after_copies(1 << 20), 0);
+  EXPECT_EQ(pinned_after_copies(1000), 1);
+  EXPECT_EQ(pinned_after_copies(10), 1);
 }
 
 TEST(Copies, OfFaultsDoNotBlockTheDriver) {

@@ -31,5 +31,11 @@ TEST(GatherPhases, LeavesUnevenPhasesAndManyChannels) {
   EXPECT_TRUE(stays(transposed({1, 5, 4, 9}, {16, 2, 2, 9}, {.strides = {2, 2}})));
 }
 
+TEST(GatherPhases, LeavesAnInfiniteWeight) {
+  Network net;
+  const ValueId weights = net.constant(Tensor({1, 4, 1}, std::vector<float>{INFINITY, 2, 1, 3}));
+  EXPECT_TRUE(stays(net.ending_in({net.add(op::ConvTranspose{{.strides = {2}}}, {net.floats({1, 3, 1}), weights})})));
+}
+
 }  // namespace
 }  // namespace tenon::testing

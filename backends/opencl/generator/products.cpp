@@ -4,6 +4,7 @@
 #include <limits>
 #include <numeric>
 
+#include "core/finite.hpp"
 #include "opencl/generator/lowering.hpp"
 #include "opencl/generator/packing.hpp"
 #include "opencl/generator/phases.hpp"
@@ -16,16 +17,14 @@ namespace {
 bool must_skip_absent_terms(const Task& task) {
   if (!task.node().as<op::ConvTranspose>() || task.input(1).type != DataType::float32) return false;
   const Constant& weights = task.scene.graph.constant(task.node().inputs[1]);
-  const auto stays_finite = [&](float weight) {
-    return std::isfinite(task.traits().fp16 ? static_cast<float>(Half(weight)) : weight);
-  };
-  return !weights || !std::ranges::all_of(weights.values<float>(), stays_finite);
+  constexpr float half_overflow = 65520;
+  return !weights || !all_finite(weights.values<float>(), task.traits().fp16 ? half_overflow : INFINITY);
 }
 
 Arithmetic arithmetic_of(const Task& task, DataType sums) {
   const Traits& traits = task.traits();
   const bool has_matrices = traits.ptx;
-  if (!has_packed_weights(task) || must_skip_absent_terms(task)) return Arithmetic::numbers;
+  if (!has_packed_weights(task)) return Arithmetic::numbers;
   if (sums == DataType::float32) {
     const auto* conv = task.node().as<op::Conv>();
     if (!traits.fp16 || (conv && conv->direct)) return Arithmetic::numbers;
@@ -91,7 +90,7 @@ void define_marked_terms(Routine& routine, const Product& product) {
 void define_terms(Routine& routine, const Task& task, const Product& product, const std::optional<Tile>& tile) {
   const TensorInfo& input = task.input();
   DataType type = product.sums;
-  if (must_skip_absent_terms(task)) {
+  if (product.skips_absent_terms) {
     define_marked_terms(routine, product);
   } else if (product.arithmetic == Arithmetic::numbers) {
     define_plain_terms(routine, product, input.quantization.zero_point());
@@ -140,7 +139,8 @@ std::string matrix_start(const Shape& operand, std::span<const int64_t> batches)
 Product product_of(const Task& task) {
   Product product = task.node().as<op::MatMul>() ? matrix_sizes(task) : convolution_sizes(task);
   product.sums = sum_type(task, product.depth);
-  product.arithmetic = arithmetic_of(task, product.sums);
+  product.skips_absent_terms = must_skip_absent_terms(task);
+  if (!product.skips_absent_terms) product.arithmetic = arithmetic_of(task, product.sums);
   product.piece_terms = std::gcd(product.depth / product.taps, product.pack_terms());
   product.term_bytes = bytes_of(task.scene.storage.info(task.node().inputs[0]).type);
   product.weight_bytes = bytes_of(task.input(1).type);

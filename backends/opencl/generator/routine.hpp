@@ -55,7 +55,7 @@ struct Argument {
 class Routine {
  public:
   int64_t groups = 1;
-  bool slim = false;       ///< whether they have `slim_group_size` work-items
+  bool slim = false;       ///< whether each group has `slim_group_size` work-items
   double cycles = 0;       ///< as in its `Choice`
   std::string label = {};  ///< for profiles: its kind and its sizes
 
@@ -85,7 +85,7 @@ class Routine {
   bool may_overwrite(ValueId value) const { return !read_elsewhere_.contains(value); }
 
   const std::vector<Argument>& arguments() const { return arguments_; }
-  /// Defines OWN(run), for the macros GROUP_SIZE and ROUTINE, which makes its names unique.
+  /// Defines OWN(run), given the macro GROUP_SIZE, and a macro ROUTINE that makes its names unique.
   std::string source() const;
 
  private:

@@ -41,6 +41,7 @@ constexpr auto slim_shapes = std::to_array<SlimShape>({{128, 32, {8, 1}, 8},
                                                        {48, 128, {6, 2}, 8},
                                                        {64, 128, {8, 2}, 4}});
 constexpr int64_t most_slim_groups_on_unit = 3;
+constexpr double lone_slim_group_slowdown = 1.15;  // it has too few warps to keep a unit busy
 
 int64_t teams(const Traits& traits, const Product& product) {
   return traits.group_size / (product.lane_rows() * product.lane_quads());
@@ -77,7 +78,7 @@ int64_t longest_round(const Traits& traits, const Product& product, const Tiling
   return std::min(in_registers, in_local) / (step_packs(product, tiling.rows, tiling.columns) * tiling.parts);
 }
 
-/// The shortest rounds that are no more than those of the `longest` length would be.
+/// Spreads the steps evenly over as few rounds as `longest` allows.
 int64_t even_unroll(int64_t steps, int64_t longest) { return divide_up(steps, divide_up(steps, longest)); }
 
 GroupTime estimate(const Traits& traits, const Product& product, const Tiling& tiling, int64_t tiles) {
@@ -204,10 +205,10 @@ std::vector<Tiling> slim_tilings(const Traits& traits, const Product& product, i
     Tiling tiling{rows, columns, tile.rows, tile.quads, 1, even_unroll(steps, longest), true, true};
     if (tiling.local_bytes(product) > traits.local_bytes) continue;
     tiling.time = estimate(slim, product, tiling, rows / tile.rows * columns / (tile.quads * 4));
-    // The groups on a unit hide one another's waits. One alone has too few warps to keep it busy.
+    // The groups on a unit hide one another's waits.
     const int64_t turns = divide_up(tiling.groups(product) * siblings, traits.compute_units);
     tiling.time.waiting /= static_cast<double>(std::min(turns, most_slim_groups_on_unit));
-    if (turns == 1) tiling.time.busy *= 1.15;
+    if (turns == 1) tiling.time.busy *= lone_slim_group_slowdown;
     all.push_back(tiling);
   }
   return all;

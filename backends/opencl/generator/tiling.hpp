@@ -31,7 +31,8 @@ struct Product {
   int64_t weight_bytes = 4;
   int64_t taps = 1;
   bool windowed = false;
-  int64_t finishing = 30;  ///< about how many instructions take a quad of sums to results
+  bool skips_absent_terms = false;  ///< instead of multiplying their weights by zero; only `numbers` can
+  int64_t finishing = 30;           ///< about how many instructions take a quad of sums to results
 
   bool has_matrices() const { return arithmetic >= Arithmetic::half_matrices; }
   bool has_bytes() const { return arithmetic == Arithmetic::bytes || arithmetic == Arithmetic::byte_matrices; }

@@ -22,7 +22,7 @@
 #define MIX(low, high, weight) ((low) * (1.0f - (weight)) + (high) * (weight))
 #define SIGMOID(x) reciprocal(1.0f + exp(-(x)))
 
-// The normal distribution's tail is exp(-x * x / 2) times a series in t, which is fitted to within 2.1e-7 of its value.
+// The normal distribution's tail is exp(-x * x / 2) times a series in t, which is fitted to within 2.2e-7 of its value.
 // A driver's erfc is several times as long, and large tiles have a copy for each result.
 INLINE float gelu(float x) {
   const float size = fmin(fabs(x), 15.0f);

@@ -15,7 +15,7 @@
 INLINE uint this_work_item(void) {
   uint number;
   asm volatile("mov.u32 %0, %%tid.x;" : "=r"(number));
-  return number % GROUP_SIZE;
+  return number % GROUP_SIZE;  // the usual size, which slim groups do not exceed
 }
 
 #define SUBGROUP_SIZE 32u

@@ -10,6 +10,8 @@
 //   absent    is not there
 //   full      has no memory left, which shows only at a launch, as on drivers that allocate late
 //   stalled   holds each launch behind a user event, which the extension function "takeGate" gives away
+//
+// The extension function "countPinned" tells how many buffers of CL_MEM_ALLOC_HOST_PTR have been made.
 #define CL_TARGET_OPENCL_VERSION 300
 #define CL_USE_DEPRECATED_OPENCL_1_2_APIS
 #include <CL/cl_layer.h>
@@ -20,6 +22,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <map>
+#include <mutex>
 #include <span>
 #include <string>
 
@@ -35,7 +38,9 @@ struct Import {
 
 const cl_icd_dispatch* driver = nullptr;
 cl_icd_dispatch mocked = {};
+std::mutex imports_mutex;
 std::map<cl_mem, Import> imports;
+std::atomic<int> pinned_buffers = 0;
 std::atomic<cl_event> gate = nullptr;
 
 bool is(std::string_view device) {
@@ -73,6 +78,7 @@ cl_mem import(cl_context context, cl_mem_flags flags, int descriptor, size_t siz
   if (payload == MAP_FAILED) return refuse(CL_INVALID_VALUE, status);
   cl_mem buffer = driver->clCreateBuffer(context, flags | (is_khr ? CL_MEM_COPY_HOST_PTR : CL_MEM_USE_HOST_PTR), size,
                                          payload, status);
+  const std::scoped_lock lock(imports_mutex);
   imports[buffer] = {payload, size, is_khr, read_only};
   return buffer;
 }
@@ -94,6 +100,7 @@ cl_mem create_with_properties(cl_context context, const cl_mem_properties* prope
 template <bool Acquires>
 cl_int hand_over(cl_command_queue queue, cl_uint count, const cl_mem* buffers, cl_uint waits, const cl_event* events,
                  cl_event* event) {
+  const std::scoped_lock lock(imports_mutex);
   for (cl_mem buffer : std::span(buffers, count)) {
     const auto found = imports.find(buffer);
     if (found == imports.end() || !found->second.is_khr) return CL_INVALID_MEM_OBJECT;
@@ -123,12 +130,14 @@ cl_mem import_arm(cl_context context, cl_mem_flags flags, const cl_import_proper
 }
 
 cl_event take_gate() { return gate.exchange(nullptr); }
+int count_pinned() { return pinned_buffers; }
 
 void* extension_function(cl_platform_id platform, const char* name) {
   const std::map<std::string_view, void*> functions = {
       {"clEnqueueAcquireExternalMemObjectsKHR", reinterpret_cast<void*>(hand_over<true>)},
       {"clEnqueueReleaseExternalMemObjectsKHR", reinterpret_cast<void*>(hand_over<false>)},
       {"takeGate", reinterpret_cast<void*>(take_gate)},
+      {"countPinned", reinterpret_cast<void*>(count_pinned)},
       {"clImportMemoryARM", reinterpret_cast<void*>(import_arm)}};
   return functions.contains(name) ? functions.at(name)
                                   : driver->clGetExtensionFunctionAddressForPlatform(platform, name);
@@ -137,6 +146,8 @@ void* extension_function(cl_platform_id platform, const char* name) {
 cl_mem create_buffer(cl_context context, cl_mem_flags flags, size_t size, void* host, cl_int* status) {
   if (is("caching") && (flags & CL_MEM_USE_HOST_PTR) != 0) flags ^= CL_MEM_USE_HOST_PTR | CL_MEM_COPY_HOST_PTR;
   cl_mem buffer = driver->clCreateBuffer(context, flags, size, host, status);
+  if ((flags & CL_MEM_ALLOC_HOST_PTR) != 0) ++pinned_buffers;
+  const std::scoped_lock lock(imports_mutex);
   imports.erase(buffer);  // an earlier one may have had this address
   return buffer;
 }
@@ -159,7 +170,10 @@ cl_int launch(cl_command_queue queue, Arguments... arguments) {
 }
 
 // The Arm text forbids these on imported buffers, and the Khronos one unless they are acquired.
-bool is_off_limits(cl_mem buffer) { return imports.contains(buffer) && !imports.at(buffer).acquired; }
+bool is_off_limits(cl_mem buffer) {
+  const std::scoped_lock lock(imports_mutex);
+  return imports.contains(buffer) && !imports.at(buffer).acquired;
+}
 
 template <auto Call, class... Arguments>
 cl_int guarded(cl_command_queue queue, cl_mem buffer, cl_bool blocking, Arguments... arguments) {

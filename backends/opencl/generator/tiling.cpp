@@ -41,7 +41,7 @@ constexpr auto slim_shapes = std::to_array<SlimShape>({{128, 32, {8, 1}, 8},
                                                        {48, 128, {6, 2}, 8},
                                                        {64, 128, {8, 2}, 4}});
 constexpr int64_t most_slim_groups_on_unit = 3;
-constexpr double lone_slim_group_slowdown = 1.15;  // it has too few warps to keep a unit busy
+constexpr double lone_slim_group_slowdown = 1.2;  // it has too few warps to keep a unit busy
 
 int64_t teams(const Traits& traits, const Product& product) {
   return traits.group_size / (product.lane_rows() * product.lane_quads());
